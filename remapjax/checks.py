@@ -1,0 +1,106 @@
+"""Input checks shared by every entry point: shapes always, values when they are concrete."""
+
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+ArrayLike: TypeAlias = Any
+"""A number, nested list, or NumPy or JAX array, which the entry point converts and checks."""
+
+
+class InputError(ValueError):
+    """The input is at fault, and the message says how. The command line prints it and exits 2."""
+
+
+def require(condition: Any, message: str) -> None:
+    """Raise `InputError(message)` unless the condition holds."""
+    if not condition:
+        raise InputError(message)
+
+
+def is_traced(value: Any) -> bool:
+    """Tell whether a value, or an item of a list of values, is unknown until JAX runs."""
+    # Looking JAX up keeps it out of `--help`; nothing is traced before it is imported.
+    jax = sys.modules.get("jax")
+    return jax is not None and any(
+        isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)
+    )
+
+
+def host_array(name: str, value: Any) -> NDArray[np.float64]:
+    """Convert to a float64 NumPy array. Masked entries become NaN."""
+    require(
+        not is_traced(value), f"{name} is needed on the host, so it cannot be traced by jit or vmap"
+    )
+    try:
+        if value is None or np.iscomplexobj(value):
+            raise TypeError
+        if isinstance(value, np.ma.MaskedArray):
+            value = np.ma.filled(value.astype(np.float64), np.nan)
+        return np.asarray(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name} must be a real number or a rectangular array of them, got {value!r:.60}"
+        ) from None
+
+
+def each(name: str, value: Any, rule: str, holds: Callable[[NDArray[np.float64]], Any]) -> None:
+    """Require that a rule holds for every entry of a concrete value, and name the first miss."""
+    if is_traced(value):
+        return
+    array = host_array(name, value)
+    bad = ~np.asarray(holds(array))
+    if bad.any():
+        first = np.unravel_index(bad.argmax(), bad.shape)
+        where = f" at {list(map(int, first))} ({bad.sum():,} of {bad.size:,} entries)"
+        raise InputError(f"{name} must be {rule}, got {array[first]:g}{where if first else ''}")
+
+
+def finite(name: str, value: Any) -> None:
+    """Require that no entry is NaN or infinite."""
+    each(name, value, "finite", np.isfinite)
+
+
+def positive(name: str, value: Any) -> None:
+    """Require that every entry is finite and above 0."""
+    each(name, value, "finite and > 0", lambda x: np.isfinite(x) & (x > 0))
+
+
+def non_negative(name: str, value: Any) -> None:
+    """Require that every entry is finite and at least 0."""
+    each(name, value, "finite and >= 0", lambda x: np.isfinite(x) & (x >= 0))
+
+
+def one_or_each(name: str, value: Any, length: int, unit: str) -> None:
+    """Require one number, or one for each cell, bin or the like."""
+    shape = np.shape(value) if is_traced(value) else host_array(name, value).shape
+    require(
+        shape in ((), (length,)),
+        f"{name} must be one number, or one for each of {length} {unit}, got shape {shape}",
+    )
+
+
+def count(name: str, value: Any, *, least: int = 1, most: int = 2**31 - 1) -> int:
+    """Return a whole number that sets a shape or a loop's length."""
+    require(not is_traced(value), f"{name} sets a shape, so it cannot be traced by jit or vmap")
+    try:
+        whole = operator.index(value)
+    except TypeError:
+        raise InputError(f"{name} must be a whole number, got {value!r}") from None
+    require(least <= whole <= most, f"{name} must be from {least:,} to {most:,}, got {whole:,}")
+    return whole
+
+
+def points(name: str, value: Any) -> Any:
+    """Require finite x, y pairs, and return them as (points, 2). One bare pair is accepted."""
+    array = sys.modules["jax"].numpy.asarray(value) if is_traced(value) else host_array(name, value)
+    require(
+        array.ndim in (1, 2) and array.shape[-1] == 2 and array.size > 0,
+        f"{name} must be one or more x, y pairs, got shape {array.shape}",
+    )
+    finite(name, array)
+    return array.reshape(-1, 2)

@@ -1,0 +1,46 @@
+"""Place cells: one Gaussian field each (the radial basis functions of Kuo et al.)."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
+
+from remapjax import checks
+from remapjax.checks import ArrayLike
+from remapjax.space import Arena
+
+
+def place_cells(
+    positions: ArrayLike, centres: ArrayLike, *, width: ArrayLike = 0.1
+) -> Float[Array, "bins cells"]:
+    """Return each cell's firing, with a peak of 1, at each position.
+
+    Args:
+        positions: (bins, xy) in metres, such as `arena.centres` or a path.
+        centres: (cells, xy) in metres. They may lie outside the arena.
+        width: Standard deviation in metres: one number, or one for each cell.
+    """
+    places = jnp.asarray(checks.points("positions", positions))
+    middles = jnp.asarray(checks.points("centres", centres))
+    checks.positive("width", width)
+    checks.one_or_each("width", width, len(middles), "cells")
+    x, y = (places[:, None, axis] - middles[None, :, axis] for axis in range(2))
+    return jnp.exp(-0.5 * (x**2 + y**2) / jnp.asarray(width, float).reshape(1, -1) ** 2)
+
+
+def even_centres(arena: Arena, num_cells: int) -> Float[np.ndarray, "cells xy"]:
+    """Spread centres evenly over the floor, in columns of equal area.
+
+    In a square box, a square number of cells makes a square lattice.
+    """
+    cells = checks.count("num_cells", num_cells, most=arena.num_bins)
+    width, height = np.ptp(arena.centres, axis=0) + arena.bin_size
+    columns = int(np.clip(round(np.sqrt(cells * width / height)), 1, cells))
+    per_column = np.diff(np.round(np.linspace(0, cells, columns + 1)).astype(int))
+    strips = np.split(arena.centres, np.cumsum(per_column)[:-1] * arena.num_bins // cells)
+    patches = [
+        patch
+        for strip, rows in zip(strips, per_column, strict=True)
+        for patch in np.array_split(strip[strip[:, 1].argsort(kind="stable")], rows)
+    ]
+    return np.array([patch.mean(axis=0) for patch in patches])

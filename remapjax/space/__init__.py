@@ -1,0 +1,25 @@
+"""Where the animal is, and how it moves. Lengths are metres and times are seconds."""
+
+from remapjax.space.arena import Arena
+from remapjax.space.foraging import forage
+from remapjax.space.kde import FittedPolicy, compare_movement, kde_policies, kde_policy
+from remapjax.space.model_policies import goal_seeking, random_walk
+from remapjax.space.policy import Policy
+from remapjax.space.rewards import gaussian_rewards
+from remapjax.space.tracking import TrackedPath
+from remapjax.space.walk import sample_path
+
+__all__ = [
+    "Arena",
+    "FittedPolicy",
+    "Policy",
+    "TrackedPath",
+    "compare_movement",
+    "forage",
+    "gaussian_rewards",
+    "goal_seeking",
+    "kde_policies",
+    "kde_policy",
+    "random_walk",
+    "sample_path",
+]

@@ -1,0 +1,173 @@
+"""A policy from a tracked path, by triweight kernel density estimation (Kuo et al., Methods)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy import sparse
+
+from remapjax import checks
+from remapjax.checks import ArrayLike, require
+from remapjax.space import chains
+from remapjax.space.arena import Arena
+from remapjax.space.policy import Policy, require_size
+from remapjax.space.tracking import TrackedPath
+
+STEP = 0.5
+HALF_WIDTH_IN_BINS = 1.5
+_KERNEL_VALUES_AT_ONCE = 2**21
+
+
+class FittedPolicy(NamedTuple):
+    """A policy, and the bins that it lives on.
+
+    Attributes:
+        policy: The chain over the kept bins.
+        arena: The arena of the kept bins.
+        kept: Which bins of the original arena those are; index rate maps with it.
+    """
+
+    policy: Policy
+    arena: Arena
+    kept: Bool[np.ndarray, " bins"]
+
+
+def kde_policy(
+    arena: Arena,
+    path: TrackedPath,
+    *,
+    step: float = STEP,
+    half_width: float | None = None,
+    allowed: ArrayLike | None = None,
+) -> FittedPolicy:
+    """Estimate how the animal moves, as p(next bin, bin) with its rows normalised.
+
+    Only the largest set of bins that can all reach each other is kept: a bin with no way out has
+    no value. The paper gives neither the step nor the kernel's width; the defaults are ours.
+
+    Args:
+        arena: The bins.
+        path: The animal's path. No transition spans a break in its tracking.
+        step: Seconds per transition. At the camera's frame rate the kernel's own spread would
+            dwarf the animal's movement.
+        half_width: Half-width of the kernel in metres, at least one bin; 1.5 bins by default.
+        allowed: (bins,) the bins that may be kept, such as those with a firing rate.
+    """
+    return kde_policies(arena, [path], step=step, half_width=half_width, allowed=allowed)[0]
+
+
+def kde_policies(
+    arena: Arena,
+    paths: list[TrackedPath],
+    *,
+    step: float = STEP,
+    half_width: float | None = None,
+    allowed: ArrayLike | None = None,
+) -> list[FittedPolicy]:
+    """Estimate one policy for each path, as `kde_policy` does, on the bins that they all share."""
+    checks.positive("step", step)
+    half_width = HALF_WIDTH_IN_BINS * arena.bin_size if half_width is None else half_width
+    usable = np.ones(arena.num_bins, bool) if allowed is None else np.asarray(allowed)
+    require(
+        usable.shape == (arena.num_bins,) and usable.dtype == bool,
+        f"allowed must be True or False for each of {arena.num_bins} bins, "
+        f"got {usable.dtype} of shape {usable.shape}",
+    )
+    densities = []
+    for path in paths:
+        require(
+            isinstance(path, TrackedPath),
+            f"a path must be a space.TrackedPath, got {type(path).__name__}: "
+            "make one with space.TrackedPath.from_samples(times, positions)",
+        )
+        starts, ends, weights = path.moves(step)
+        require(len(starts), f"no stretch of unbroken tracking lasts one step of {step:g} s")
+        densities.append(joint_density(arena, starts, ends, weights, half_width=half_width))
+
+    kept = chains.connected_bins(densities, usable)
+    require(
+        kept.sum() > 1,
+        "the path connects fewer than two bins of the arena: check that both are in metres and "
+        "overlap, or use a smaller bin size",
+    )
+    matrices = [chains.normalise_rows(density[kept][:, kept]) for density in densities]
+    return [FittedPolicy(Policy.from_matrix(m), arena.restrict(kept), kept) for m in matrices]
+
+
+def joint_density(
+    arena: Arena,
+    starts: Float[np.ndarray, "moves xy"],
+    ends: Float[np.ndarray, "moves xy"],
+    weights: Float[np.ndarray, " moves"],
+    *,
+    half_width: float,
+) -> sparse.csr_array:
+    """Return the sum over moves of weight x K(bin - start) x K(next bin - end), unnormalised."""
+    low, high = arena.bin_size, 10 * arena.bin_size
+    checks.each(
+        "the kernel's half-width",
+        half_width,
+        f"from 1 to 10 bins ({low:g} to {high:g} m)",
+        lambda x: (x >= low) & (x <= high),
+    )
+    side = int(np.ceil(2 * half_width / arena.bin_size))
+    batch = _KERNEL_VALUES_AT_ONCE // side**2
+    density = sparse.csr_array((arena.num_bins, arena.num_bins))
+    for first in range(0, len(starts), batch):
+        part = slice(first, first + batch)
+        before, after = (_kernel(arena, at[part], half_width, side) for at in (starts, ends))
+        density += before.T @ (sparse.diags_array(weights[part]) @ after)
+        require_size(arena.num_bins, int(np.diff(density.indptr).max()))
+    return density
+
+
+def _kernel(
+    arena: Arena, positions: Float[np.ndarray, "moves xy"], half_width: float, side: int
+) -> sparse.csr_array:
+    """Return (moves, bins) triweight weights: (1 - u²)³ along x times the same along y."""
+    radius = half_width / arena.bin_size
+    shape = np.array(arena.mask.shape)
+    in_bins = np.clip((positions - arena.origin) / arena.bin_size - 0.5, -side, shape + side)
+    index = np.floor(in_bins - radius).astype(np.intp)[..., None] + np.arange(1, side + 1)
+    inner = 1 - ((index - in_bins[..., None]) / radius) ** 2
+    # At the very edge of the kernel, rounding alone must not connect two bins.
+    inner[(inner < 1e-9) | (index < 0) | (index >= shape[:, None])] = 0
+    index = np.clip(index, 0, shape[:, None] - 1)
+    bins = arena.numbers[index[:, 0, :, None], index[:, 1, None, :]]
+    values = (inner[:, 0, :, None] * inner[:, 1, None, :]) ** 3
+    used = (bins >= 0) & (values > 0)
+    rows = np.concatenate([[0], used.sum(axis=(1, 2)).cumsum()])
+    return sparse.csr_array((values[used], bins[used], rows), shape=(len(bins), arena.num_bins))
+
+
+def compare_movement(
+    fitted: FittedPolicy, path: TrackedPath, *, step: float = STEP
+) -> dict[str, float | None]:
+    """Set a fitted chain beside the animal that it was fitted to, at the same `step`.
+
+    A chain over positions has no momentum, so it spreads faster than the animal at first and
+    more slowly later.
+
+    Returns:
+        The mean squared displacement (m²) of each after one step and after 20, None for the
+        animal if no stretch of tracking is that long; and the overlap of their occupancies, from
+        0 to 1.
+    """
+    policy, arena, _ = fitted
+    matrix, shares, centres = policy.to_sparse(), policy.stationary, arena.centres
+    result: dict[str, float | None] = {}
+    expected = centres
+    for steps in range(1, 21):
+        expected = matrix @ expected
+        if steps in (1, 20):
+            # In the stationary state, E|x' - x|² = 2 E[x · (x - x')].
+            chain = 2 * shares @ (centres * (centres - expected)).sum(axis=1)
+            starts, ends, weights = path.moves(steps * step)
+            squares = ((ends - starts) ** 2).sum(axis=1)
+            animal = float(np.average(squares, weights=weights)) if len(squares) else None
+            result[f"chain_squared_displacement_{steps}"] = float(chain)
+            result[f"animal_squared_displacement_{steps}"] = animal
+    starts, ends = path.spans()
+    seconds = np.bincount(arena.locate(path.positions) + 1, ends - starts, arena.num_bins + 1)
+    result["occupancy_overlap"] = float(np.minimum(seconds[1:] / seconds.sum(), shares).sum())
+    return result

@@ -1,0 +1,133 @@
+"""A Markov chain over bins, stored for fast sampling."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
+from scipy import sparse
+
+from remapjax import checks
+from remapjax.checks import ArrayLike, require
+from remapjax.space import chains
+from remapjax.space.alias import WORDS, alias_tables
+from remapjax.space.arena import MAX_BINS
+
+MAX_SLOTS = 30_000_000
+
+
+class Policy(NamedTuple):
+    """How the animal moves: P(next bin | bin), as padded successor lists with alias tables.
+
+    A policy is a pytree, so it passes through `jit` and `vmap`. Its arrays are float64 on the
+    host, and take JAX's precision when a kernel uses them. Build one with `from_matrix`.
+
+    Attributes:
+        successors: (bins, slots) bins that can follow each bin.
+        probabilities: (bins, slots) their probabilities; 0 in the padding.
+        stationary: (bins,) the long-run share of time in each bin.
+        aliases: (bins, slots, 2) the packed alias tables.
+        start_thresholds: (bins - 1,) the cumulative stationary distribution, in 32-bit words.
+    """
+
+    successors: Any
+    probabilities: Any
+    stationary: Any
+    aliases: Any
+    start_thresholds: Any
+
+    @classmethod
+    def from_matrix(cls, transitions: ArrayLike) -> "Policy":
+        """Build a policy from a dense or SciPy sparse matrix, [bin, next bin].
+
+        Rows must sum to 1 within 1e-4, and every bin must be able to reach every other.
+        """
+        matrix = _stochastic_matrix(transitions)
+        lengths = np.diff(matrix.indptr)
+        num_bins, num_slots = len(lengths), max(int(lengths.max()), 2)
+        require_size(num_bins, num_slots)
+        chains.require_irreducible(matrix)
+        stationary = chains.stationary_distribution(matrix)
+
+        used = np.arange(num_slots) < lengths[:, None]
+        successors = np.repeat(matrix.indices[matrix.indptr[:-1], None], num_slots, axis=1)
+        successors = successors.astype(np.int32)
+        successors[used] = matrix.indices
+        probabilities = np.zeros(used.shape)
+        probabilities[used] = matrix.data
+        aliases = alias_tables(successors, probabilities)
+        starts = np.minimum(np.round(stationary.cumsum()[:-1] * WORDS), WORDS - 1)
+        return cls(successors, probabilities, stationary, aliases, starts.astype(np.uint32))
+
+    @property
+    def num_bins(self) -> int:
+        """The number of bins."""
+        return int(self.successors.shape[-2])
+
+    def to_sparse(self) -> sparse.csr_array:
+        """Return the transition matrix as a SciPy sparse array."""
+        bins, slots = np.nonzero(self.probabilities)
+        entries = self.probabilities[bins, slots], (bins, self.successors[bins, slots])
+        return sparse.csr_array(entries, shape=(self.num_bins, self.num_bins))
+
+    def to_matrix(self) -> Float[np.ndarray, "bins bins"]:
+        """Return the dense transition matrix, [bin, next bin]."""
+        return self.to_sparse().toarray()
+
+    def expect_next(self, values: Float[Array, "bins ..."]) -> Float[Array, "bins ..."]:
+        """Return P @ values: for each bin, the mean of `values` over where it leads."""
+        following = values.at[self.successors].get(
+            mode="promise_in_bounds", wrap_negative_indices=False
+        )
+        probabilities = jnp.asarray(self.probabilities, values.dtype)
+        return jnp.einsum("bs,bs...->b...", probabilities, following, precision="highest")
+
+
+def require_policy(policy: Any) -> None:
+    """Refuse anything but a `Policy`, such as the matrix that one is made from."""
+    require(
+        isinstance(policy, Policy),
+        f"policy must be a space.Policy, got {type(policy).__name__}: "
+        "make one with space.Policy.from_matrix",
+    )
+
+
+def require_size(num_bins: int, num_slots: int) -> None:
+    """Refuse a policy too large to hold."""
+    require(
+        num_bins * num_slots <= MAX_SLOTS,
+        f"a policy of {num_bins:,} bins with up to {num_slots:,} successors each is past the "
+        f"limit of {MAX_SLOTS:,} transitions: use a larger bin size",
+    )
+
+
+def _stochastic_matrix(transitions: Any) -> sparse.csr_array:
+    """Check a user's matrix, and return a sparse copy whose rows sum to exactly 1."""
+    if not sparse.issparse(transitions):
+        transitions = checks.host_array("transitions", transitions)
+    shape = transitions.shape
+    require(
+        len(shape) == 2 and shape[0] == shape[1] > 0,
+        f"transitions must be a square matrix, (bins, bins), got shape {shape}",
+    )
+    require(shape[0] <= MAX_BINS, f"transitions has {shape[0]:,} bins; the limit is {MAX_BINS:,}")
+    matrix = sparse.csr_array(transitions, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    bad = np.flatnonzero(~(np.isfinite(matrix.data) & (matrix.data > 0)))
+    if len(bad):
+        row = np.searchsorted(matrix.indptr, bad[0], side="right") - 1
+        raise checks.InputError(
+            f"transitions must be finite and >= 0, got {matrix.data[bad[0]]:g} "
+            f"at [{row}, {matrix.indices[bad[0]]}]"
+        )
+    sums = matrix.sum(axis=1)
+    worst = np.abs(sums - 1).argmax()
+    transposed = np.allclose(matrix.sum(axis=0), 1, atol=1e-4)
+    require(
+        abs(sums[worst] - 1) <= 1e-4,
+        f"each row of transitions must sum to 1, but row {worst} sums to {sums[worst]:.6g}"
+        + (": its columns do sum to 1, so transpose it" if transposed else ""),
+    )
+    return chains.normalise_rows(matrix)

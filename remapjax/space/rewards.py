@@ -1,0 +1,36 @@
+"""Rewards on an arena's bins."""
+
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float
+
+from remapjax import checks
+from remapjax.checks import ArrayLike
+from remapjax.space.arena import Arena
+
+
+def gaussian_rewards(
+    arena: Arena, goals: ArrayLike, *, width: ArrayLike = 0.06
+) -> Float[Array, " bins"]:
+    """Return a Gaussian bump of height 1 about each goal, summed. Goals and width may be traced.
+
+    Args:
+        arena: Where the rewards lie. A goal outside it is refused.
+        goals: (goals, xy) in metres.
+        width: Standard deviation of each bump, in metres.
+    """
+    goals = checks.points("goals", goals)
+    checks.positive("the reward width", width)
+    checks.require(jnp.ndim(width) == 0, f"the reward width must be one number, got {width}")
+    if not checks.is_traced(goals):
+        arena.require_inside("goal", goals)
+        # Narrower than this, a goal pays more or less by where in its bin it happens to fall.
+        least = arena.bin_size / 4
+        checks.each(
+            "the reward width",
+            width,
+            f"at least a quarter of a bin, {least:g} m",
+            lambda x: x >= least,
+        )
+    offsets = jnp.asarray(arena.centres[:, None] - goals[None]) / jnp.asarray(width)
+    return jnp.exp(-0.5 * (offsets**2).sum(axis=-1)).sum(axis=1)

@@ -1,0 +1,190 @@
+"""A tracked path, cleaned of lost frames, gaps and jumps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from remapjax import checks
+from remapjax.checks import ArrayLike, require
+
+MAX_GAP = 0.5
+MAX_SPEED = 5.0
+# At high frame rates, jitter of a few centimetres is fast too, and is no jump.
+_LEAST_JUMP = 0.1
+_SHORTEST_STRETCH = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class TrackedPath:
+    """The good samples of a path, in stretches of unbroken tracking. Build it with `from_samples`.
+
+    Attributes:
+        times: Seconds, increasing, in float64.
+        positions: Metres.
+        joined: For each pair of neighbouring samples, whether tracking runs on between them.
+        frame_interval: The median time between frames, in seconds.
+        dropped: The number of samples left out, by cause.
+    """
+
+    times: Float[np.ndarray, " time"]
+    positions: Float[np.ndarray, "time xy"]
+    joined: Bool[np.ndarray, " time-1"]
+    frame_interval: float
+    dropped: dict[str, int]
+
+    @classmethod
+    def from_samples(
+        cls,
+        times: ArrayLike,
+        positions: ArrayLike,
+        *,
+        max_gap: float = MAX_GAP,
+        max_speed: float = MAX_SPEED,
+    ) -> "TrackedPath":
+        """Clean a path.
+
+        Args:
+            times: (time,) in seconds.
+            positions: (time, xy) in metres, or (time,) along a track. NaN marks a lost frame.
+            max_gap: Tracking is broken where good samples are more seconds apart than this.
+            max_speed: A move faster than this (m/s) and longer than 10 cm is a tracking jump. It
+                breaks the tracking, and a stretch beside it that lasts under 1 s is dropped.
+        """
+        checks.positive("max_gap", max_gap)
+        checks.positive("max_speed", max_speed)
+        clock, places = as_samples(times, positions)
+        timed = np.isfinite(clock)
+        clock, places = clock[timed], places[timed]
+        intervals = np.diff(clock)
+        if (intervals < 0).any():
+            index = (intervals < 0).argmax()
+            raise checks.InputError(
+                f"times must not run backwards, but sample {np.flatnonzero(timed)[index + 1]} is "
+                f"at {clock[index + 1]:.3f} s, after one at {clock[index]:.3f} s"
+            )
+        found = np.isfinite(places).all(axis=1)
+        clock, places = clock[found], places[found]
+        fresh = np.diff(clock, prepend=-np.inf) > 0
+        clock, places = clock[fresh], places[fresh]
+        require(len(clock) > 1, "the path has fewer than two samples with a time and a position")
+        frame_interval = float(np.median(intervals[intervals > 0]))
+        require(
+            frame_interval <= max_gap * (1 + 1e-6),
+            f"frames are {frame_interval:.4g} s apart, more than the gap limit of {max_gap:g} s: "
+            "give times in seconds, or raise max_gap (--max-gap)",
+        )
+
+        glitch = _glitches(clock, places, max_gap, max_speed)
+        clock, places = clock[~glitch], places[~glitch]
+        gaps, jumps = _breaks(clock, places, max_gap, max_speed)
+        joined = ~(gaps | jumps)
+        require(joined.any(), "the path is all gaps and jumps: no two samples are joined")
+        dropped = {
+            "no_time": int((~timed).sum()),
+            "no_position": int((~found).sum()),
+            "repeated_time": int((~fresh).sum()),
+            "tracking_jump": int(glitch.sum()),
+        }
+        return cls(clock, places, joined, frame_interval, dropped)
+
+    def spans(self) -> tuple[Float[np.ndarray, " time"], Float[np.ndarray, " time"]]:
+        """Return when each sample's share of the time starts and ends: halfway to its neighbours.
+
+        Beside a break the share ends half a frame out, so a gap belongs to no sample.
+        """
+        intervals = np.diff(self.times)
+        middles = self.times[:-1] + intervals / 2
+        whole = self.joined | (intervals <= self.frame_interval)
+        half = self.frame_interval / 2
+        starts, ends = self.times - half, self.times + half
+        starts[1:][whole] = ends[:-1][whole] = middles[whole]
+        return starts, ends
+
+    def speeds(self, window: float = 0.4) -> Float[np.ndarray, " time"]:
+        """Return the speed (m/s) over `window` seconds about each sample, within its stretch."""
+        first, last = self._stretch_times()
+        before = np.maximum(self.times - window / 2, first)
+        after = np.minimum(self.times + window / 2, last)
+        distances = np.linalg.norm(self._at(after) - self._at(before), axis=1)
+        return np.divide(distances, after - before, out=np.zeros(len(first)), where=after > before)
+
+    def moves(
+        self, seconds: float
+    ) -> tuple[
+        Float[np.ndarray, "moves xy"], Float[np.ndarray, "moves xy"], Float[np.ndarray, " moves"]
+    ]:
+        """Return the start, end and weight of each unbroken move that lasts `seconds`.
+
+        One move starts at each sample, weighted by that sample's share of the time.
+        """
+        _, last = self._stretch_times()
+        whole = self.times + seconds <= last + 1e-4 * self.frame_interval
+        starts, ends = self.spans()
+        arrivals = np.minimum(self.times + seconds, last)[whole]
+        return self.positions[whole], self._at(arrivals), (ends - starts)[whole]
+
+    def _at(self, times: Float[np.ndarray, " points"]) -> Float[np.ndarray, "points xy"]:
+        return np.stack([np.interp(times, self.times, axis) for axis in self.positions.T], axis=1)
+
+    def _stretch_times(self) -> tuple[Float[np.ndarray, " time"], Float[np.ndarray, " time"]]:
+        first, last = _stretch_ends(~self.joined)
+        return self.times[first], self.times[last]
+
+
+def as_samples(
+    times: ArrayLike, positions: ArrayLike
+) -> tuple[Float[np.ndarray, " time"], Float[np.ndarray, "time xy"]]:
+    """Check that times and positions belong together, and return them as (time,) and (time, 2)."""
+    clock = checks.host_array("times", times).squeeze()
+    places = checks.host_array("positions", positions)
+    require(clock.ndim == 1, f"times must be (time,), got shape {clock.shape}")
+    if places.shape in (clock.shape, (*clock.shape, 1)):
+        places = np.column_stack([places, np.zeros_like(clock)])
+    require(
+        places.shape == (len(clock), 2),
+        f"positions must be ({len(clock)}, 2), one x, y pair for each time, got {places.shape}",
+    )
+    if np.asarray(times).dtype == np.float32:
+        latest = np.abs(clock[np.isfinite(clock)]).max(initial=0)
+        resolution = np.spacing(np.float32(latest))
+        require(
+            resolution < 0.005,
+            f"times are float32, which at {latest:.3g} s resolves only {resolution:.3g} s: "
+            "read them as float64",
+        )
+    return clock, places
+
+
+def _breaks(
+    times: Float[np.ndarray, " time"],
+    positions: Float[np.ndarray, "time xy"],
+    max_gap: float,
+    max_speed: float,
+) -> tuple[Bool[np.ndarray, " intervals"], Bool[np.ndarray, " intervals"]]:
+    """Mark the intervals between samples that are gaps, and those that are jumps."""
+    intervals = np.diff(times)
+    distances = np.hypot(*np.diff(positions, axis=0).T)
+    gaps = intervals > max_gap * (1 + 1e-6)
+    return gaps, distances > np.maximum(max_speed * intervals, _LEAST_JUMP)
+
+
+def _glitches(
+    times: Float[np.ndarray, " time"],
+    positions: Float[np.ndarray, "time xy"],
+    max_gap: float,
+    max_speed: float,
+) -> Bool[np.ndarray, " time"]:
+    """Mark the samples of short stretches that start or end in a jump."""
+    gaps, jumps = _breaks(times, positions, max_gap, max_speed)
+    first, last = _stretch_ends(gaps | jumps)
+    jump_before = np.pad(jumps, 1)
+    beside_jump = jump_before[first] | jump_before[last + 1]
+    return beside_jump & (times[last] - times[first] < _SHORTEST_STRETCH)
+
+
+def _stretch_ends(breaks: Bool[np.ndarray, " intervals"]) -> tuple[np.ndarray, np.ndarray]:
+    """Return, for each sample, the first and last sample of its stretch."""
+    edges = np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(breaks) + 1]])
+    lengths = np.diff(edges)
+    return np.repeat(edges[:-1], lengths), np.repeat(edges[1:] - 1, lengths)

@@ -1,0 +1,88 @@
+"""Conversion and checks of the arguments that the TD functions share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.tree_util import Partial
+
+from remapjax import checks
+from remapjax.checks import ArrayLike, require
+from remapjax.space.policy import Policy, require_policy
+
+Schedule = Callable[[Array], Any]
+"""A learning rate as a function of the update's number, from 0: any optax schedule."""
+
+
+def as_floats(name: str, value: ArrayLike) -> Array:
+    """Return finite values in JAX's precision: float32, or float64 under `jax.enable_x64`."""
+    if checks.is_traced(value):
+        return jnp.asarray(value, float)
+    array = checks.host_array(name, value)
+    checks.finite(name, array)
+    # Errors are sums of squares, which must not overflow.
+    most = np.sqrt(np.finfo(jnp.result_type(float)).max) / 1e4
+    checks.each(name, array, f"below {most:.0e} in size", lambda x: np.abs(x) < most)
+    return jnp.asarray(array, float)
+
+
+def as_features(features: ArrayLike, num_bins: int | None = None) -> Array:
+    """Return (bins, cells) features."""
+    array = as_floats("features", features)
+    require(
+        array.ndim == 2 and array.size > 0 and num_bins in (None, len(array)),
+        f"features must be (bins, cells){f' with {num_bins} bins' if num_bins else ''}, "
+        f"got shape {array.shape}",
+    )
+    return array
+
+
+def as_vector(name: str, value: ArrayLike, length: int, unit: str) -> Array:
+    """Return one value for each bin or cell."""
+    array = as_floats(name, value)
+    require(
+        array.shape == (length,),
+        f"{name} must have shape ({length},), one for each {unit}, got shape {array.shape}",
+    )
+    return array
+
+
+def as_discount(discount: ArrayLike, num_bins: int) -> Array:
+    """Return one discount, or one for each bin."""
+    checks.each("discount", discount, "from 0 to 1", lambda x: (x >= 0) & (x <= 1))
+    array = jnp.asarray(discount, float)
+    checks.one_or_each("discount", array, num_bins, "bins")
+    return array
+
+
+def as_task(policy: Policy, rewards: ArrayLike, discount: ArrayLike) -> tuple[Array, Array]:
+    """Return the rewards and discount of a task whose values are finite."""
+    require_policy(policy)
+    array = as_discount(discount, policy.num_bins)
+    require(
+        checks.is_traced(discount) or np.asarray(discount, array.dtype).min() < 1,
+        f"discount must be below 1 (in {array.dtype}), or values on a continuing chain are "
+        "infinite. For episodes, give one discount for each bin, with 0 where an episode ends",
+    )
+    return as_vector("rewards", rewards, policy.num_bins, "bin"), array
+
+
+def as_schedule(learning_rate: ArrayLike | Schedule) -> Partial:
+    """Return the rate as a pytree that can be called, so that a new number never recompiles."""
+    if callable(learning_rate):
+        checks.non_negative("the schedule's first learning_rate", learning_rate(jnp.int32(0)))
+        return Partial(learning_rate)
+    checks.non_negative("learning_rate", learning_rate)
+    rate = jnp.asarray(learning_rate, float)
+    require(
+        rate.ndim == 0,
+        f"learning_rate must be one number or a schedule, got shape {rate.shape}: "
+        "use jax.vmap for several rates",
+    )
+    return Partial(_constant, rate)
+
+
+def _constant(rate: Array, _update: Array) -> Array:
+    return rate

@@ -1,0 +1,60 @@
+"""Linear algebra that is safe under `vmap`, and at full precision on a GPU."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_batching import custom_vmap
+from jax.scipy.linalg import lu_factor, lu_solve
+from jaxtyping import Float
+
+
+def dot(left: Array, right: Array) -> Array:
+    """Multiply matrices at full precision; a GPU would round float32 to ten bits by default."""
+    return jnp.matmul(left, right, precision="highest")
+
+
+def compensated_add(total: Array, lost: Array, term: Array) -> tuple[Array, Array]:
+    """Add a term by Kahan's method, returning the new total and what rounding took from it."""
+    term = term + lost
+    larger = total + term
+    return larger, term - (larger - total)
+
+
+def one_at_a_time(routine: Callable[..., Any]) -> Callable[..., Any]:
+    """Make `vmap` of a LAPACK routine a loop on a CPU. No gradient flows through the result.
+
+    In jaxlib 0.10 a batched LAPACK call waits on the thread pool that it is running in, so as
+    many such calls at once as there are cores hang for ever.
+    """
+    looped = custom_vmap(lambda *arrays: routine(*arrays))
+
+    @looped.def_vmap
+    def add_axis(size: int, batched: Any, *arrays: Array) -> tuple[Any, Any]:
+        def item(index: Array) -> Any:
+            return looped(*(x[index] if b else x for x, b in zip(arrays, batched, strict=True)))
+
+        results = lax.platform_dependent(
+            cpu=lambda: lax.map(item, jnp.arange(size)),
+            default=lambda: jax.vmap(routine, [0 if b else None for b in batched])(*arrays),
+        )
+        return results, jax.tree.map(lambda _: True, results)
+
+    return lambda *arrays: looped(*lax.stop_gradient(arrays))
+
+
+qr = one_at_a_time(lambda matrix: tuple(jnp.linalg.qr(matrix)))
+_lu = one_at_a_time(lu_factor)
+
+
+def solve(matrix: Float[Array, "n n"], target: Float[Array, " n"]) -> Float[Array, " n"]:
+    """Solve a linear system, differentiably in both arguments."""
+    factors = _lu(matrix)
+
+    def solver(transposed: int) -> Callable[[Any, Array], Array]:
+        substitute = one_at_a_time(lambda lu, pivots, b: lu_solve((lu, pivots), b, transposed))
+        return lambda _, target: substitute(*factors, target)
+
+    return lax.custom_linear_solve(lambda x: dot(matrix, x), target, solver(0), solver(1))

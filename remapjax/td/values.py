@@ -1,0 +1,137 @@
+"""True values (Kuo et al., Eq. 1) and the error of an estimate of them (Eq. 2)."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Float
+
+from remapjax.checks import ArrayLike, require
+from remapjax.space.policy import Policy
+from remapjax.td.inputs import as_features, as_floats, as_task, as_vector
+from remapjax.td.linalg import compensated_add, dot, qr, solve
+
+_MOST_BINS_SOLVED_DENSELY = 2048
+_MOST_SWEEPS = 1_000_000
+
+
+def true_values(
+    policy: Policy, rewards: ArrayLike, *, discount: ArrayLike = 0.9
+) -> Float[Array, " bins"]:
+    """Return the expected discounted sum of rewards from each bin (Kuo et al., Eq. 1).
+
+    Args:
+        policy: How the animal moves.
+        rewards: (bins,) paid on leaving each bin.
+        discount: One number below 1, or (bins,) applied on leaving each bin. A 0 ends an episode.
+    """
+    return solve_values(policy, *as_task(policy, rewards, discount))
+
+
+def value_error(
+    features: ArrayLike,
+    weights: ArrayLike,
+    values: ArrayLike,
+    *,
+    occupancy: ArrayLike | None = None,
+) -> Float[Array, "..."]:
+    """Return the summed squared error over bins (Kuo et al., Eq. 2) of (..., cells) weights.
+
+    Give `occupancy=policy.stationary` for the weighted value error.
+    """
+    table = as_features(features)
+    num_bins, num_cells = table.shape
+    targets = as_vector("values", values, num_bins, "bin")
+    shares = None if occupancy is None else as_vector("occupancy", occupancy, num_bins, "bin")
+    batch = as_floats("weights", weights)
+    require(
+        batch.shape[-1:] == (num_cells,),
+        f"weights must be (..., {num_cells}), one for each cell, got shape {batch.shape}",
+    )
+    measure = partial(error_over_bins, table, targets, shares)
+    errors = lax.map(measure, batch.reshape(-1, num_cells), batch_size=1024)
+    return errors.reshape(batch.shape[:-1])
+
+
+def error_over_bins(
+    features: Float[Array, "bins cells"],
+    values: Float[Array, " bins"],
+    occupancy: Float[Array, " bins"] | None,
+    weights: Float[Array, " cells"],
+) -> Float[Array, ""]:
+    """Return the plain or weighted error by its definition, which is differentiable."""
+    miss = dot(features, weights) - values
+    return dot(miss, miss if occupancy is None else occupancy * miss)
+
+
+class ErrorMeter(NamedTuple):
+    """The value error as a function of the weights, at a cost that is free of the bin count.
+
+    With features = QR, the error is |Rw - Q'v|² + |v - QQ'v|². Expanding the square would be as
+    quick, but goes negative in float32.
+    """
+
+    triangle: Float[Array, "rank cells"]
+    target: Float[Array, " rank"]
+    remainder: Float[Array, ""]
+
+    @classmethod
+    def of(
+        cls,
+        features: Float[Array, "bins cells"],
+        values: Float[Array, " bins"],
+        occupancy: Float[Array, " bins"] | None,
+    ) -> "ErrorMeter":
+        """Prepare to measure the plain error, or the error weighted by `occupancy`."""
+        if occupancy is not None:
+            root = jnp.sqrt(occupancy)
+            features, values = root[:, None] * features, root * values
+        basis, triangle = qr(features)
+        target = dot(values, basis)
+        return cls(triangle, target, jnp.sum((values - dot(basis, target)) ** 2))
+
+    def __call__(self, weights: Float[Array, " cells"]) -> Float[Array, ""]:
+        """Return the error of these weights."""
+        miss = dot(weights, self.triangle.T) - self.target
+        return dot(miss, miss) + self.remainder
+
+
+@jax.jit
+def solve_values(
+    policy: Policy, rewards: Float[Array, " bins"], discount: Float[Array, "..."]
+) -> Float[Array, " bins"]:
+    """Solve v = r + discount P v: directly when small, and by sweeps in sparse memory when not."""
+    num_bins = policy.num_bins
+    if num_bins <= _MOST_BINS_SOLVED_DENSELY:
+        discounted = jnp.reshape(discount, (-1, 1)) * policy.probabilities
+        rows = jnp.arange(num_bins)[:, None]
+        system = jnp.eye(num_bins).at[rows, policy.successors].add(-discounted)
+        return solve(system, rewards)
+    return lax.custom_linear_solve(
+        lambda values: values - discount * policy.expect_next(values), rewards, _sweep, _sweep
+    )
+
+
+def _sweep(system: Callable[[Array], Array], rewards: Array) -> Array:
+    """Sum r + Mr + M²r + ... for system = I - M, until the terms fall below rounding."""
+    precision = np.finfo(rewards.dtype).eps
+
+    def matters(term: Array) -> Array:
+        # What is left to add solves the system for this term, so it is small in the same ratio.
+        return jnp.abs(term).max() > precision * jnp.abs(rewards).max()
+
+    def add_term(state: Any) -> Any:
+        sweeps, total, lost, term = state
+        return sweeps + 1, *compensated_add(total, lost, term), term - system(term)
+
+    zeros = jnp.zeros_like(rewards)
+    _, total, _, term = lax.while_loop(
+        lambda state: matters(state[3]) & (state[0] < _MOST_SWEEPS),
+        add_term,
+        (jnp.int32(0), zeros, zeros, rewards),
+    )
+    return jnp.where(matters(term), jnp.nan, total)

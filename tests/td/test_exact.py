@@ -1,0 +1,157 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.test_util import check_grads
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+from remapjax import fields, space, td
+
+BOX = space.Arena.box(bin_size=0.05)
+GOALS = [(0.25, 0.3), (0.72, 0.25), (0.55, 0.75)]
+
+
+def test_golden_values_and_fixed_point(golden, tolerance):
+    chain, expected = golden["chain"], golden["fixed_point"]
+    policy, features = space.Policy.from_matrix(chain["P"]), chain["features"]
+    values = td.true_values(policy, chain["R"], discount=0.9)
+    point = td.fixed_point(features, policy, chain["R"], discount=0.9)
+    errors = [
+        td.value_error(features, point.weights, values, occupancy=occupancy)
+        for occupancy in (None, policy.stationary)
+    ]
+    for actual, reference in [
+        (values, chain["values"]),
+        (point.weights, expected["weights"]),
+        (expected["A"] @ np.asarray(point.weights), expected["b"]),
+        (point.value_error, expected["ve"]),
+        (point.weighted_value_error, expected["ve_weighted"]),
+        (point.initial_error, expected["ve_initial"]),
+        (errors, [expected["ve"], expected["ve_weighted"]]),
+    ]:
+        np.testing.assert_allclose(actual, reference, rtol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["boyan", "random_walk"])
+def test_published_episodic_answers(golden, tolerance, name):
+    case = golden["textbook"][name]
+    bins = len(case["P"])
+    # One more bin takes what the rows leak, ends the episode and restarts it.
+    matrix = np.pad(case["P"], (0, 1))
+    matrix[:bins, bins] = 1 - case["P"].sum(axis=1)
+    matrix[bins, case["start"]] = 1
+    policy = space.Policy.from_matrix(matrix)
+    rewards, discount = np.append(case["R"], 0), np.append(np.ones(bins), 0)
+    features = np.pad(case["features"], ((0, 1), (0, 0)))
+
+    close = {"rtol": tolerance, "atol": tolerance}
+    visits = policy.stationary[:bins] / policy.stationary[bins]
+    np.testing.assert_allclose(visits, case["visits"], **close)
+    values = td.true_values(policy, rewards, discount=discount)
+    np.testing.assert_allclose(values[:bins], case["values"], **close)
+    weights = td.fixed_point(features, policy, rewards, discount=discount).weights
+    np.testing.assert_allclose(weights, case["published"], **close)
+
+    def rate(update):
+        return 1 / (20 + 0.1 * update)
+
+    learned = td.learn(
+        jax.random.key(0), features, policy, rewards, discount=discount, learning_rate=rate
+    )
+    np.testing.assert_allclose(learned.weights, case["published"], atol=0.02 * np.ptp(weights))
+
+
+def test_floor_is_least_squares(golden, tolerance):
+    chain = golden["chain"]
+    weights, (error,), *_ = np.linalg.lstsq(chain["features"], chain["values"])
+    floor = td.least_squares(chain["features"], space.Policy.from_matrix(chain["P"]), chain["R"])
+    np.testing.assert_allclose(floor.weights, weights, rtol=tolerance)
+    np.testing.assert_allclose(floor.value_error, error, rtol=tolerance)
+
+
+@pytest.mark.parametrize("episodic", [False, True])
+def test_values_of_a_large_arena(tolerance, episodic):
+    arena = space.Arena.box(bin_size=0.02)
+    policy = space.goal_seeking(arena, GOALS, reach=0.1)
+    rewards = np.asarray(space.gaussian_rewards(arena, GOALS), float)
+    discount = np.where(rewards > 0.5, 0.0, 1.0) if episodic else np.full(2500, 0.99)
+    system = sparse.eye_array(2500) - sparse.diags_array(discount) @ policy.to_sparse()
+
+    def values(rewards):
+        return td.true_values(policy, rewards, discount=discount)
+
+    expected = spsolve(system.tocsc(), rewards)
+    np.testing.assert_allclose(values(rewards), expected, atol=tolerance * expected.max())
+    gradient = jax.grad(lambda rewards: values(rewards).sum())(rewards)
+    np.testing.assert_allclose(gradient, spsolve(system.T, np.ones(2500)), rtol=10 * tolerance)
+
+
+def test_wide_fields_in_float32_with_and_without_redundant_cells():
+    policy = space.random_walk(BOX)
+    rewards = np.asarray(space.gaussian_rewards(BOX, GOALS, width=0.05), float)
+    layouts = np.random.default_rng(0).random((200, 25, 2))
+    matrix = policy.to_matrix()
+    values = np.linalg.solve(np.eye(400) - 0.9 * matrix, rewards)
+
+    def oracle(centres):
+        features = np.exp(-((BOX.centres[:, None] - centres) ** 2).sum(axis=-1) / (2 * 0.3**2))
+        basis = np.linalg.svd(features, full_matrices=False).U
+        weights = np.linalg.solve(basis.T @ (basis - 0.9 * matrix @ basis), basis.T @ rewards)
+        return ((basis @ weights - values) ** 2).sum()
+
+    def errors(centres):
+        plain = fields.place_cells(BOX.centres, centres, width=0.3)
+        redundant = jnp.hstack([0 * plain[:, :2], plain, plain[:, :2], 3 * plain[:, 5:6]])
+        return [td.fixed_point(x, policy, rewards).value_error for x in (plain, redundant)]
+
+    expected = np.array([oracle(centres) for centres in layouts])
+    for actual in jax.jit(jax.vmap(errors))(layouts):
+        assert np.mean(np.abs(actual / expected - 1) < 0.01) >= 0.95
+
+
+def test_silent_duplicate_and_faint_cells_change_nothing(golden, tolerance):
+    chain, expected = golden["chain"], golden["fixed_point"]
+    a, b, c = chain["features"].T
+    features = np.column_stack([a, 1e-9 * b, c, 0 * a, a])
+    point = td.fixed_point(features, space.Policy.from_matrix(chain["P"]), chain["R"])
+    np.testing.assert_allclose(point.value_error, expected["ve"], rtol=tolerance)
+    np.testing.assert_allclose(
+        np.asarray(point.weights) @ features.T,
+        chain["features"] @ expected["weights"],
+        rtol=tolerance,
+    )
+    assert point.weights[3] == 0
+
+
+def test_one_cell_for_each_bin_is_exact_however_rare_the_bin(tolerance):
+    policy = space.goal_seeking(space.Arena.track(1, bin_size=0.05), (0, 0), reach=0.05)
+    rewards = np.linspace(1, 2, 20)
+    point = td.fixed_point(np.eye(20), policy, rewards)
+    np.testing.assert_allclose(point.weights, td.true_values(policy, rewards), rtol=tolerance)
+
+
+def test_fixed_point_gradients(golden, float64):
+    chain = golden["chain"]
+    policy = space.Policy.from_matrix(chain["P"])
+
+    def error(features, discount):
+        return td.fixed_point(features, policy, chain["R"], discount=discount).value_error
+
+    check_grads(error, (jnp.array(chain["features"]), 0.9), 1, ["rev"], eps=1e-6)
+    assert np.isfinite(jax.grad(error)(chain["features"][:, [0, 0, 1]] * [[1, 1, 0]], 0.9)).all()
+
+
+def test_batched_solves_running_side_by_side_do_not_hang():
+    policy, features = space.random_walk(BOX), np.random.default_rng(0).random((400, 30))
+
+    def errors(gain, discount):
+        task = features**gain, policy, np.linspace(0, 1, 400)
+        solvers = td.fixed_point, td.least_squares
+        return [solve(*task, discount=discount).value_error for solve in solvers]
+
+    batched = jax.jit(jax.vmap(jax.vmap(errors, (0, None)), (None, 0)))
+    expected = errors(2.0, 0.9)
+    for _ in range(20):
+        actual = np.array(batched(np.linspace(1, 2, 8), np.linspace(0.5, 0.9, 3)))
+        np.testing.assert_allclose(actual[:, -1, -1], expected, rtol=1e-4)
