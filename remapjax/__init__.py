@@ -9,12 +9,30 @@ from typing import TYPE_CHECKING, Any
 from remapjax.checks import InputError
 
 if TYPE_CHECKING:
-    from remapjax import fields, recordings, space, td
+    from remapjax import experiments, fields, recordings, space, sweeps, td
+    from remapjax.sweeps import Experiment, Prepared, Slurm, load, parameter, sweep
 
-__all__ = ["InputError", "fields", "recordings", "space", "td"]
+__all__ = [
+    "Experiment",
+    "InputError",
+    "Prepared",
+    "Slurm",
+    "experiments",
+    "fields",
+    "load",
+    "parameter",
+    "recordings",
+    "space",
+    "sweep",
+    "sweeps",
+    "td",
+]
+_FROM_SWEEPS = {"Experiment", "Prepared", "Slurm", "load", "parameter", "sweep"}
 
 
 def __getattr__(name: str) -> Any:
+    if name in _FROM_SWEEPS:
+        return getattr(import_module("remapjax.sweeps"), name)
     if name in __all__:
         return import_module(f"remapjax.{name}")
     raise AttributeError(f"module 'remapjax' has no attribute {name!r}")

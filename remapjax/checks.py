@@ -1,8 +1,9 @@
 """Input checks shared by every entry point: shapes always, values when they are concrete."""
 
+import difflib
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +21,13 @@ def require(condition: Any, message: str) -> None:
     """Raise `InputError(message)` unless the condition holds."""
     if not condition:
         raise InputError(message)
+
+
+def suggestion(given: Any, known: Iterable[Any]) -> str:
+    """Offer the known name closest to a mistyped one, or list them all."""
+    names = list(map(str, known))
+    close = difflib.get_close_matches(str(given).lower(), names, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(names)}."
 
 
 def is_traced(value: Any) -> bool:

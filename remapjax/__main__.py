@@ -1,0 +1,6 @@
+"""`python -m remapjax`."""
+
+from remapjax.cli import main
+
+if __name__ == "__main__":
+    main()

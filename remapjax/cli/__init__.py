@@ -1,0 +1,37 @@
+"""The `remapjax` command. Commands import the library as they run, so that help needs no JAX."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from remapjax.checks import InputError
+from remapjax.cli import recording_commands, sweep_commands
+
+app = App(
+    name="remapjax",
+    help="Why and when spatial maps change. Lengths are metres and times are seconds.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+app.command(recording_commands.inspect, sort_key=1)
+app.command(recording_commands.learn, sort_key=2)
+app.command(sweep_commands.list_experiments, name="list", sort_key=3)
+app.command(sweep_commands.run, sort_key=4)
+app.command(sweep_commands.plot, sort_key=5)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input exits with 2 and one message, and Ctrl-C with 130."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (InputError, CycloptsError, OSError, MemoryError) as error:
+        cause = error.strerror if isinstance(error, OSError) and not error.filename else None
+        print(f"remapjax: {cause or error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        message = "remapjax: stopped. Finished chunks are kept, and the same command resumes."
+        print(message, file=sys.stderr, flush=True)
+        os._exit(130)  # An orderly exit would wait for the chunk that is being computed.

@@ -1,0 +1,95 @@
+"""`remapjax inspect` and `learn`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+
+from remapjax import checks
+from remapjax.checks import InputError
+from remapjax.cli import text
+from remapjax.cli.options import Json, Reading, Running, Whole
+from remapjax.cli.sweep_commands import execute, use_this_machine
+
+_MODEL = Parameter(group=Group("Model", sort_key=0))
+
+
+def inspect(recording: Path, /, *, json: Json = False, reading: Reading = Reading()) -> None:
+    """Say what a recording holds, and what cannot be used.
+
+    Args:
+        recording: A Moser-lab folder, or the `_pos.mat` file of one session in it.
+        json: Print the summary as JSON, and nothing else.
+        reading: How to read it.
+    """
+    (session,) = reading.inputs(recording)
+    text.show(session.summary(), text.recording, json)
+
+
+def learn(
+    recording: Path | None = None,
+    /,
+    *,
+    out: Path,
+    goal: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)] = None,
+    learners: Whole = 1024,
+    learning_rate: Annotated[float, _MODEL] = 0.01,
+    discount: Annotated[float, _MODEL] = 0.9,
+    steps_per_update: Annotated[Whole, _MODEL] = 20,
+    num_updates: Annotated[Whole, _MODEL] = 10_000,
+    reward_width: Annotated[float, _MODEL] = 0.06,
+    bin_size: Annotated[float, _MODEL] = 0.06,
+    smoothing: Annotated[float, _MODEL] = 0.03,
+    min_speed: Annotated[float, _MODEL] = 0.02,
+    step: Annotated[float, _MODEL] = 0.5,
+    json: Json = False,
+    reading: Reading = Reading(),
+    running: Running = Running(),
+) -> None:
+    """Run TD learners on a recording's cells and movements, and draw their learning curve.
+
+    To sweep these settings, use `remapjax run recorded-td --recording ...`.
+
+    Args:
+        recording: A Moser-lab folder or `_pos.mat` file. With none, a rat is simulated.
+        out: The folder for results and the figure.
+        goal: X,Y of a reward in metres, after scaling. Repeatable; a recording needs one.
+        learners: How many learners, each with its own seed, from 0.
+        learning_rate: Step size of each update.
+        discount: Discount for each step.
+        steps_per_update: Steps summed in one update: the paper's T.
+        num_updates: Updates made by each learner.
+        reward_width: Standard deviation of each reward, in metres.
+        bin_size: Side of a bin, in metres.
+        smoothing: Standard deviation of the rate maps' smoothing, in metres.
+        min_speed: Speed below which samples are left out of the rate maps, in m/s.
+        step: Duration of one step of the policy, in seconds.
+        json: Print the summary as JSON, and nothing else.
+        reading: How to read the recording.
+        running: How to run.
+    """
+    settings = {
+        "goals": tuple(map(_point, goal or [])),
+        "learning_rate": learning_rate,
+        "discount": discount,
+        "steps_per_update": steps_per_update,
+        "num_updates": num_updates,
+        "reward_width": reward_width,
+        "bin_size": bin_size,
+        "smoothing": smoothing,
+        "min_speed": min_speed,
+        "step": step,
+    }
+    seeds = range(checks.count("--learners", learners))
+    use_this_machine()
+    from remapjax.experiments.recorded_td import EXPERIMENT
+
+    execute(EXPERIMENT, settings, seeds, out, reading.inputs(recording), running, json)
+
+
+def _point(given: str) -> tuple[float, float]:
+    try:
+        x, y = map(float, given.strip("()[] ").split(","))
+    except ValueError:
+        raise InputError(f"--goal must be X,Y in metres, such as 0.1,-0.4, got {given!r}") from None
+    return x, y

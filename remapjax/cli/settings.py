@@ -1,0 +1,90 @@
+"""From an experiment's name, `--set` and `--config` to an experiment and its grid."""
+
+import importlib.util
+import sys
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from remapjax import checks, experiments
+from remapjax.checks import InputError, require, suggestion
+from remapjax.cli.options import assignments
+from remapjax.sweeps import Experiment
+from remapjax.sweeps.config import Parameter, parameters
+from remapjax.sweeps.grid import MAX_POINTS
+
+
+def find_experiment(name: str) -> Experiment:
+    """Return a built-in experiment, or `EXPERIMENT` from `FILE.py`, or `FILE.py:NAME`."""
+    stem, suffix, variable = name.rpartition(".py")
+    if not suffix or variable[:1] not in ("", ":"):
+        return experiments.get(name)
+    file, variable = Path(stem + suffix).expanduser().absolute(), variable[1:] or "EXPERIMENT"
+    require(file.is_file(), f"{file}: no such file")
+    spec: Any = importlib.util.spec_from_file_location("_remapjax_user_experiment", file)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(file.parent))  # As Python does for a script.
+    spec.loader.exec_module(module)
+    found = getattr(module, variable, None)
+    if not isinstance(found, Experiment):
+        raise InputError(f"{file} must define {variable} = remapjax.Experiment(...)")
+    return found
+
+
+def read_grid(experiment: Experiment, file: Path | None, items: Sequence[str]) -> dict[str, Any]:
+    """Return the grid in a TOML file, with `--set` items on top."""
+    fields, grid = parameters(experiment.config), {}
+    if file:
+        try:
+            grid = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        except ValueError as error:
+            raise InputError(f"{file} is not valid TOML: {error}") from None
+    texts = {name.replace("-", "_"): text for name, text in assignments("--set", items).items()}
+    grid = {name.replace("-", "_"): value for name, value in grid.items()}
+    for name in [*grid, *texts]:
+        require(name not in ("seed", "seeds"), "seeds are not a parameter: give --seeds N")
+        require(
+            name in fields,
+            f"{experiment.name} has no parameter {name!r}. {suggestion(name, fields)}",
+        )
+    return grid | {name: _values(fields[name], text) for name, text in texts.items()}
+
+
+def _values(field: Parameter, text: str) -> Any:
+    """Read V, V1,V2,..., FIRST:LAST:COUNT or FIRST:LAST:COUNT:log."""
+    if field.kind in (int, float) and ":" in text:
+        return _span(field, text)
+    if field.kind is None and text.startswith("["):
+        return _literal(text)
+    parts = [part.strip() for part in text.removeprefix("[").removesuffix("]").split(",")]
+    values = parts if field.kind is str else [_literal(part) for part in parts]
+    return values if len(values) > 1 or text.startswith("[") else values[0]
+
+
+def _literal(text: str) -> Any:
+    for parse in int, float, lambda text: tomllib.loads(f"value = {text.lower()}")["value"]:
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    return text  # The field refuses it, unless text is what it takes.
+
+
+def _span(field: Parameter, text: str) -> list[float]:
+    try:
+        first, last, count = map(float, text.removesuffix(":log").split(":"))
+    except ValueError:
+        raise InputError(
+            f"a range of {field.name} must be FIRST:LAST:COUNT[:log], got {text!r}"
+        ) from None
+    checks.finite(f"the range of {field.name}", [first, last])
+    require(count % 1 == 0, f"the count of {field.name} must be a whole number, got {count:g}")
+    size = checks.count(f"the count of {field.name}", int(count), least=2, most=MAX_POINTS)
+    if text.endswith(":log"):
+        checks.positive(f"the ends of a log range of {field.name}", [first, last])
+    values = (np.geomspace if text.endswith(":log") else np.linspace)(first, last, size)
+    # Rounded, so that every machine gets the same grid and `.sel` finds 0.3.
+    return [float(f"{value:.12g}") for value in values]

@@ -1,0 +1,167 @@
+"""`remapjax list`, `run` and `plot`."""
+
+import inspect
+import io
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from remapjax import checks
+from remapjax.checks import require
+from remapjax.cli import text
+from remapjax.cli.options import Json, Reading, Running, Whole
+
+
+def list_experiments(experiment: str | None = None, /, *, json: Json = False) -> None:
+    """List the experiments, or one experiment's parameters.
+
+    Args:
+        experiment: A built-in experiment's name, or a Python file that defines EXPERIMENT.
+        json: Print JSON, and nothing else.
+    """
+    from remapjax import experiments
+    from remapjax.cli.settings import find_experiment
+    from remapjax.sweeps.config import parameters
+    from remapjax.sweeps.fingerprint import plain
+
+    if experiment is None:
+        docs = {name: experiments.get(name).config.__doc__ or "" for name in experiments.names()}
+        return text.show(
+            {name: doc.splitlines()[0] for name, doc in docs.items()}, text.pairs, json
+        )
+    config = find_experiment(experiment).config
+    described = {
+        name: {
+            "default": plain(getattr(config, name)),
+            "unit": field.unit,
+            "help": field.help,
+            "choices": field.choices,
+            "traced": field.traced,
+        }
+        for name, field in parameters(config).items()
+    }
+    return text.show(described, text.parameters, json)
+
+
+def run(
+    experiment: str,
+    /,
+    *,
+    out: Path,
+    seeds: Whole = 100,
+    first_seed: Whole = 0,
+    settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    config: Path | None = None,
+    recording: Path | None = None,
+    json: Json = False,
+    reading: Reading = Reading(),
+    running: Running = Running(),
+) -> None:
+    """Run an experiment, or sweep it over seeds and settings. The same command resumes.
+
+    Args:
+        experiment: A name from `remapjax list`, or a Python file that defines EXPERIMENT.
+        out: The folder for results and figures.
+        seeds: How many seeds.
+        first_seed: The first of them.
+        settings: NAME=V sets a parameter. NAME=V1,V2 or NAME=FIRST:LAST:COUNT[:log] sweeps it.
+            Repeatable.
+        config: A TOML file of parameters, in which a list is swept. `--set` overrides it.
+        recording: A recording, for an experiment that takes one.
+        json: Print the summary as JSON, and nothing else.
+        reading: How to read the recording.
+        running: How to run.
+    """
+    use_this_machine()
+    from remapjax.cli.settings import find_experiment, read_grid
+
+    found = find_experiment(experiment)
+    grid = read_grid(found, config, settings or [])
+    takes = inspect.signature(found.prepare).parameters if found.prepare else {}
+    require(not recording or "recording" in takes, f"{found.name} takes no recording")
+    checks.count("--seeds", seeds)
+    seed_range = range(first_seed, first_seed + seeds)
+    execute(found, grid, seed_range, out, reading.inputs(recording), running, json)
+
+
+def plot(folder: Path, /, *, partial: bool = False, json: Json = False) -> None:
+    """Draw the figures of stored results, and print their summary.
+
+    Args:
+        folder: The `--out` of an earlier command.
+        partial: Draw what an unfinished sweep has so far.
+        json: Print the summary as JSON, and nothing else.
+    """
+    from remapjax import experiments, load
+
+    dataset = load(folder, partial=partial)
+    require(not partial or dataset["finished"].any(), f"{folder} holds no finished run yet")
+    name = dataset.attrs["experiment"]
+    built_in = name in experiments.names() and "figures" in dataset.attrs
+    _report(dataset, folder, experiments.get(name).summary if built_in else None, json)
+
+
+def use_this_machine() -> None:
+    """Use every core and the compilation cache. This must precede JAX's first computation."""
+    from remapjax.sweeps import devices
+
+    devices.use_all_cores()
+    devices.use_compilation_cache()
+
+
+def execute(
+    experiment: Any,
+    grid: Mapping[str, Any],
+    seeds: range,
+    out: Path,
+    inputs: tuple[Any, ...],
+    running: Running,
+    json: bool,
+) -> None:
+    """Run a sweep as the options say, and report on it."""
+    from remapjax.sweeps import Sweep
+
+    shard, slurm = running.part(), running.cluster()
+    if running.memory_gb is not None:
+        checks.positive("--memory-gb", running.memory_gb)
+    job = Sweep(
+        experiment,
+        grid,
+        seeds=seeds,
+        out=out,
+        inputs=inputs,
+        float64=running.float64 or None,
+        memory=running.memory_gb and running.memory_gb * 1e9,
+        chunk_size=running.chunk_size,
+    )
+    if running.dry_run:
+        return text.show(job.dry_run(shard), text.dry_run, json)
+    job.run(shard=shard, slurm=slurm, progress=True)
+    if shard is None:
+        return _report(job.dataset(), out, experiment.summary, json)
+    done = {
+        "shard": running.shard,
+        "runs": int(job.share(shard).sum()),
+        "when_all_shards_are_done": f"remapjax plot {shlex.quote(str(out))}",
+    }
+    return text.show(done, text.pairs, json)
+
+
+def _report(dataset: Any, folder: Path, add_summary: Any, json: bool) -> None:
+    """Write the summary and figures beside the results, and print the summary."""
+    from remapjax import plots
+    from remapjax.sweeps import summarise
+    from remapjax.sweeps.store import Store
+
+    store, files = Store(folder), []
+    summary = summarise(dataset) | (add_summary(dataset) if add_summary else {})
+    for name, figure in plots.figures(dataset).items():
+        for kind in "png", "pdf":
+            figure.savefig(picture := io.BytesIO(), format=kind)
+            store.write(f"{name}.{kind}", picture.getvalue())
+        files.append(str(folder / f"{name}.png"))
+    store.write("summary.json", text.as_json(summary).encode())
+    text.show(summary | {"out": str(folder), "figures": files}, text.results, json)

@@ -1,0 +1,173 @@
+"""Figures for any sweep: curves along each axis of its grid, and heat maps over each pair."""
+
+import itertools
+import math
+import textwrap
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+
+from remapjax.plots import style
+from remapjax.plots.style import label, text
+from remapjax.sweeps.summary import grid_axes, over_seeds, usable
+
+_MOST_CURVES, _MOST_TICKS, _MOST_PANELS, _MOST_NUMBERS = 8, 8, 12, 64
+
+
+def figures(dataset: xr.Dataset) -> dict[str, Figure]:
+    """Draw each output that is one number, or one curve, for a run."""
+    drawn = {}
+    for name, variable in dataset.data_vars.items():
+        own = {*variable.dims} - {"seed", *grid_axes(dataset)}
+        if "seed" in variable.dims and len(own) <= 1 and name not in ("diverged", "finished"):
+            drawn[str(name)] = (curves if own else heat_maps)(dataset, str(name))
+    return drawn
+
+
+def curves(dataset: xr.Dataset, name: str) -> Figure:
+    """Draw the mean of a curve, with its 95% interval, for several values along each axis."""
+    swept = _swept(dataset)
+    figure, panels = _panels(dataset, len(swept) or 1)
+    for panel, axis in zip(panels, swept or [""], strict=False):
+        part = _slice(dataset, panel, [axis] if axis else [])
+        picks = _spread(part.sizes[axis], _MOST_CURVES) if axis else [0]
+        colours = mpl.colormaps[style.MAP_COLOURS](np.linspace(0, 0.85, len(picks)))
+        for pick, colour in zip(picks, colours, strict=True):
+            one = part.isel({axis: pick}) if axis else part
+            words = text(one[axis].item()) if axis else "mean"
+            draw_curve(panel, one, name, colour if axis else style.BLUE, words)
+        panel.legend(title=label(dataset[axis]) if axis else None)
+        _log_if_wide(panel)
+    return figure
+
+
+def draw_curve(panel: Axes, dataset: xr.Dataset, name: str, colour: Any, words: str) -> xr.Dataset:
+    """Draw one setting's mean curve and interval, and return its statistics."""
+    statistics = over_seeds(dataset, name)
+    (along,) = statistics.dims
+    statistics = statistics.assign_coords({along: statistics[along]}).dropna(along, subset=["mean"])
+    if failed := int(dataset["diverged"].sum()) if "diverged" in dataset else 0:
+        words += f" ({failed:,} diverged, left out)"
+    x = _positions(panel, statistics[along])
+    panel.fill_between(x, statistics["low"], statistics["high"], color=colour, alpha=0.3, lw=0)
+    panel.plot(x, statistics["mean"], color=colour, label=words)
+    panel.set(xlabel=label(dataset[along]), ylabel=label(dataset[name]))
+    return statistics
+
+
+def heat_maps(dataset: xr.Dataset, name: str) -> Figure:
+    """Draw the mean of a number over each pair of axes, along the only axis, or over seeds."""
+    swept = _swept(dataset)
+    groups: list[Any] = [*itertools.combinations(swept, 2)] or [tuple(swept)]
+    figure, panels = _panels(dataset, len(groups), interval=len(swept) == 1)
+    for panel, axes in zip(panels, groups, strict=False):
+        part = _slice(dataset, panel, list(axes))
+        if not axes:
+            values = usable(part, name).values
+            panel.hist(values[np.isfinite(values)], bins=30, color=style.BLUE)
+            left_out = int((~np.isfinite(values)).sum())
+            panel.set(xlabel=label(dataset[name]), ylabel=f"seeds ({left_out:,} failed, left out)")
+            continue
+        statistics = over_seeds(part, name).transpose(*axes)
+        (_heat_map if len(axes) == 2 else _line)(
+            panel, statistics, part.sizes["seed"], dataset[name]
+        )
+    return figure
+
+
+def _line(panel: Axes, statistics: xr.Dataset, seeds: int, output: xr.DataArray) -> None:
+    (axis,) = statistics.dims
+    x, mean = _positions(panel, statistics[axis]), statistics["mean"].values
+    numeric = statistics[axis].dtype.kind in "if"
+    margin = statistics["high"].values - mean
+    panel.errorbar(x, mean, margin, fmt="o-" if numeric else "o", ms=3, color=style.BLUE)
+    if (failed := statistics["count"].values < seeds).any():
+        top = panel.get_xaxis_transform()
+        marks: dict[str, Any] = {"color": style.VERMILION, "transform": top, "clip_on": False}
+        panel.plot(x[failed], np.ones(failed.sum()), "x", label="failed runs left out", **marks)
+        panel.legend()
+    if numeric and x.min() > 0 and x.max() > 30 * x.min():
+        panel.set_xscale("log")
+    panel.set(xlabel=label(statistics[axis]), ylabel=label(output))
+
+
+def _heat_map(panel: Axes, statistics: xr.Dataset, seeds: int, output: xr.DataArray) -> None:
+    mean = statistics["mean"].values
+    good = mean[np.isfinite(mean)]
+    wide = len(good) and good.min() > 0 and good.max() > 30 * good.min()
+    colours = mpl.colormaps[style.MAP_COLOURS].with_extremes(bad="0.9")
+    norm = LogNorm() if wide else Normalize()
+    image = panel.imshow(mean.T, colours, norm, origin="lower", aspect="auto")
+    panel.figure.colorbar(image, ax=panel, label=f"mean {label(output)}")
+    for side, axis in zip("xy", statistics["mean"].dims, strict=True):
+        _name_ticks(panel, statistics[axis], side)
+        panel.set(**{f"{side}label": label(statistics[axis])})
+    if mean.size <= _MOST_NUMBERS:
+        for x, y in np.argwhere(np.isfinite(mean)):
+            ink = "white" if norm(mean[x, y]) < 0.6 else "black"
+            panel.text(x, y, f"{mean[x, y]:.3g}", ha="center", va="center", color=ink, size=7)
+    if len(failed := np.argwhere(statistics["count"].values < seeds)):
+        marks = panel.scatter(
+            failed[:, 0] + 0.3, failed[:, 1] + 0.3, marker="x", s=14, color=style.VERMILION
+        )
+        panel.legend([marks], ["failed runs left out"], loc="upper left", bbox_to_anchor=(0, -0.12))
+
+
+def _swept(dataset: xr.Dataset) -> list[str]:
+    return [axis for axis in grid_axes(dataset) if dataset.sizes[axis] > 1]
+
+
+def _panels(dataset: xr.Dataset, count: int, *, interval: bool = True) -> tuple[Figure, list[Axes]]:
+    count = min(count, _MOST_PANELS)
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    title = f"{dataset.attrs['experiment']}: {dataset.sizes['seed']:,} seeds"
+    title += ", 95% intervals" if interval and dataset.sizes["seed"] > 1 else ""
+    figure = style.new_figure(dataset, title, max(6, 4.8 * columns), 0.5 + 3.7 * rows)
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def _slice(dataset: xr.Dataset, panel: Axes, shown: list[str]) -> xr.Dataset:
+    """Hold the other axes at their middle values, and say so above the panel."""
+    order = {
+        axis: np.argsort(dataset[axis].values)
+        if dataset[axis].dtype.kind in "if"
+        else np.arange(dataset.sizes[axis])
+        for axis in grid_axes(dataset)
+    }
+    part = dataset.isel(
+        {axis: at if axis in shown else at[(len(at) - 1) // 2] for axis, at in order.items()}
+    )
+    held = [f"{axis}={text(part[axis].item())}" for axis in order if axis not in shown]
+    panel.set_title(textwrap.fill(", ".join(held), 55))
+    return part
+
+
+def _positions(panel: Axes, values: xr.DataArray) -> np.ndarray:
+    """Return where to draw values: numbers at themselves, and anything else at named ticks."""
+    if values.dtype.kind in "iuf":
+        return values.values
+    _name_ticks(panel, values, "x")
+    return np.arange(len(values))
+
+
+def _name_ticks(panel: Axes, values: xr.DataArray, axis: str) -> None:
+    ticks = _spread(len(values), _MOST_TICKS)
+    names = [text(value) for value in values.values[ticks].tolist()]
+    slanted = axis == "x" and sum(map(len, names)) > 36
+    getattr(panel, f"set_{axis}ticks")(ticks, names, rotation=30 if slanted else 0)
+
+
+def _spread(length: int, most: int) -> list[int]:
+    return np.linspace(0, length - 1, min(length, most)).round().astype(int).tolist()
+
+
+def _log_if_wide(panel: Axes) -> None:
+    low, high = panel.dataLim.intervaly
+    if 0 < 8 * low < high < np.inf:
+        panel.set_yscale("log")

@@ -1,0 +1,99 @@
+"""Figures of TD learners: one setting in full, or curves and heat maps over a grid."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from remapjax.plots import grid, style
+from remapjax.sweeps.summary import grid_axes, over_seeds
+
+_CURVE = "relative_value_error"
+_EXAMPLE_CELLS = 4
+
+
+def figures(dataset: xr.Dataset) -> dict[str, Figure]:
+    """Return the figures of `td-learning` and `recorded-td`."""
+    if grid_axes(dataset):
+        return {
+            "learning-curves": grid.curves(dataset, _CURVE),
+            "final-error": grid.heat_maps(dataset, "final_relative_value_error"),
+        }
+    title = f"{dataset.sizes['seed']:,} TD learners on {dataset.sizes['cell']} cells"
+    if "path" not in dataset:
+        figure = style.new_figure(dataset, title, 6.5, 4.2)
+        _draw_learning(figure.add_subplot(), dataset)
+        return {"learning": figure}
+
+    figure = style.new_figure(dataset, title, 13, 6.4)
+    rows = figure.add_gridspec(2, 1, height_ratios=[1, 1.45])
+    top, bottom = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
+    path_panel, *cell_panels = top.subplots(1, 1 + _EXAMPLE_CELLS)
+    path_panel.plot(*dataset["path"].values.T, color=style.GREY, lw=0.3)
+    _draw_floor(path_panel, dataset, "Path and goals")
+    _draw_cells(cell_panels, dataset)
+
+    *value_panels, curve_panel = bottom.subplots(1, 3, width_ratios=[1, 1, 1.6])
+    true = dataset["true_values"].values
+    learned = dataset["features"].values @ over_seeds(dataset, "weights")["mean"].values
+    both = np.append(true, learned)
+    limits = {"vmin": np.nanmin(both), "vmax": np.nanmax(both)}
+    _draw_map(value_panels[0], dataset, true, "True value", **limits)
+    image = _draw_map(value_panels[1], dataset, learned, "Learned value (mean weights)", **limits)
+    bottom.colorbar(image, ax=value_panels, label="discounted reward", shrink=0.75)
+    _draw_learning(curve_panel, dataset)
+    return {"learning": figure}
+
+
+def _draw_learning(panel: Axes, dataset: xr.Dataset) -> None:
+    curve = grid.draw_curve(panel, dataset, _CURVE, style.BLUE, "learners: mean, 95% interval")
+    spread = curve["mean"] - curve["sd"], curve["mean"] + curve["sd"]
+    panel.fill_between(
+        curve["update"], *spread, color=style.BLUE, alpha=0.12, lw=0, label="± 1 sd of learners"
+    )
+    expected = dataset[f"expected_{_CURVE}"]
+    panel.plot(expected["update"], expected, color="black", lw=0.8, ls=":", label="expected update")
+    for name, words, colour in [
+        ("fixed_point", "TD fixed point", style.ORANGE),
+        ("floor", "least-squares floor", style.GREEN),
+    ]:
+        level = float(dataset[f"{name}_{_CURVE}"])
+        panel.axhline(level, color=colour, ls="--", lw=1.2, label=f"{words}: {level:.3g}")
+    panel.set(ylabel="value error / error at w = 0", title="Learning curve")
+    panel.set_ylim(0, 1.03 * float(curve["mean"].values.max(initial=1)))
+    panel.legend()
+
+
+def _draw_cells(panels: list[Axes], dataset: xr.Dataset) -> None:
+    """Draw the cells that vary most over space, for their mean rate and sampling noise."""
+    rates, seconds = dataset["rate_maps"].values, dataset["occupancy"].values
+    mean = seconds @ rates / seconds.sum()
+    contrast = seconds @ (rates - mean) ** 2 / np.where(mean > 0, mean, 1)
+    for panel, cell in zip(panels, np.argsort(-contrast), strict=False):
+        name = style.text(dataset["cell"].values[cell])
+        image = _draw_map(panel, dataset, rates[:, cell], f"Rate map: {name}", vmin=0)
+        panel.figure.colorbar(image, ax=panel, label="Hz", shrink=0.8)
+    for panel in panels[len(contrast) :]:
+        panel.set_axis_off()
+
+
+def _draw_map(panel: Axes, dataset: xr.Dataset, values: Any, title: str, **limits: Any) -> Any:
+    """Draw a value for each bin. Bins that were dropped or never visited stay blank."""
+    centres, size = dataset["bin_centres"].values, json.loads(dataset.attrs["config"])["bin_size"]
+    low, high = centres.min(axis=0) - size / 2, centres.max(axis=0) + size / 2
+    index = ((centres - low) // size).astype(int)
+    picture = np.full(index.max(axis=0) + 1, np.nan)
+    picture[tuple(index.T)] = values
+    extent = low[0], high[0], low[1], high[1]
+    image = panel.imshow(picture.T, style.MAP_COLOURS, origin="lower", extent=extent, **limits)
+    _draw_floor(panel, dataset, title)
+    return image
+
+
+def _draw_floor(panel: Axes, dataset: xr.Dataset, title: str) -> None:
+    goals = dataset["goals"].values.T
+    panel.plot(*goals, "*", color=style.VERMILION, markeredgecolor="white", mew=0.5, ms=9)
+    panel.set(title=title, xlabel="x (m)", ylabel="y (m)", aspect="equal")

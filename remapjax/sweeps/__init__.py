@@ -1,0 +1,22 @@
+"""Running an experiment over seeds and settings. Nothing here knows any science."""
+
+from remapjax.sweeps.config import parameter
+from remapjax.sweeps.devices import use_all_cores
+from remapjax.sweeps.engine import Sweep, sweep
+from remapjax.sweeps.experiment import Experiment, Prepared
+from remapjax.sweeps.results import load
+from remapjax.sweeps.slurm import Slurm
+from remapjax.sweeps.summary import over_seeds, summarise
+
+__all__ = [
+    "Experiment",
+    "Prepared",
+    "Slurm",
+    "Sweep",
+    "load",
+    "over_seeds",
+    "parameter",
+    "summarise",
+    "sweep",
+    "use_all_cores",
+]

@@ -1,0 +1,223 @@
+"""One static setting of an experiment, compiled once and run a chunk at a time."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from remapjax.checks import InputError, require, suggestion
+from remapjax.sweeps import chunks
+from remapjax.sweeps.config import parameters, with_values
+from remapjax.sweeps.devices import peak_bytes
+from remapjax.sweeps.experiment import Experiment
+
+_NEEDS_A_VALUE = (TypeError, IndexError, ValueError)
+"""What JAX and NumPy raise on meeting a tracer where they need a number."""
+
+
+class Batch:
+    """`simulate` under one `vmap` for each traced axis, with seeds outermost, on every device.
+
+    Work that does not depend on an axis is then done once. Make and use a batch under one
+    `jax.enable_x64`.
+
+    Attributes:
+        outputs: The shape and dtype of each output of one run.
+    """
+
+    def __init__(
+        self, experiment: Experiment, config: Any, swept: list[str], inputs: tuple[Any, ...]
+    ) -> None:
+        self._experiment, self._config, self._axes = experiment, config, ["seed", *swept]
+        self._traced = [name for name, field in parameters(config).items() if field.traced]
+        self._input_shapes = jax.eval_shape(lambda: _as_arrays(inputs))
+        self._one_run = jax.jit(self._simulate)
+        self.outputs: dict[str, Any] = self._check_outputs()
+
+        run: Callable[..., Any] = self._one_run
+        for axis in reversed(self._axes):
+            along = {name: 0 if name == axis else None for name in ("seed", *self._traced)}
+            placed = {name: 0 if axis in self.axes_of(name) else None for name in self.outputs}
+            run = jax.vmap(run, (along, None), placed)
+        self._one_device = jax.jit(run)
+
+    def axes_of(self, output: str) -> list[str]:
+        """Return the batch axes that lead an output."""
+        return self._axes[1:] if output in self._experiment.shared else self._axes
+
+    def fit(
+        self, work: list[chunks.Block], runs: int, memory: int, devices: int
+    ) -> tuple[chunks.Layout, int]:
+        """Shrink a layout of `runs` a device until it fits `memory`; return it with its bytes."""
+        layout = chunks.lay_out(work, runs, devices)
+        needed = self._memory(layout)
+        while needed > memory and math.prod(layout.per_device) > 1:
+            runs = max(1, int(math.prod(layout.per_device) * min(0.5, memory / needed)))
+            smaller = chunks.lay_out(work, runs, devices)
+            if (less := self._memory(smaller)) > 0.9 * needed:
+                break  # The rest is shared by all runs, and smaller chunks would only be slower.
+            layout, needed = smaller, less
+        if needed > memory and layout.devices > 1:
+            return self.fit(work, runs, memory, max(1, layout.devices * memory // needed))
+        return layout, needed
+
+    def _memory(self, layout: chunks.Layout) -> int:
+        """Estimate a chunk's bytes: to compute it, or for the copies that store its results."""
+        settings = self._settings([np.zeros(size) for size in layout.per_device])
+        try:
+            traced = self._one_device.trace(settings, self._input_shapes)
+        except ValueError as error:
+            if "out_axes" not in str(error):
+                raise
+            raise InputError(
+                f"an output listed as shared ({', '.join(self._experiment.shared)}) "
+                "depends on the key"
+            ) from None
+        return max(layout.devices * peak_bytes(traced.jaxpr), 3 * self.output_bytes(layout.shape))
+
+    def output_bytes(self, shape: tuple[int, ...]) -> int:
+        """Return the size of the results of a block of runs."""
+        sizes = dict(zip(self._axes, shape, strict=True))
+        return sum(
+            math.prod(sizes[axis] for axis in self.axes_of(name)) * out.size * out.dtype.itemsize
+            for name, out in self.outputs.items()
+        )
+
+    def runner(
+        self, layout: chunks.Layout, inputs: tuple[Any, ...]
+    ) -> Callable[[list[np.ndarray]], dict[str, np.ndarray]]:
+        """Return a function from the values along each axis to the outputs of those runs."""
+        split = self._axes[layout.split_axis]
+
+        def spec(axes: list[str]) -> PartitionSpec:
+            return PartitionSpec(*("runs" if axis == split else None for axis in axes))
+
+        if layout.devices == 1:
+            program, placed = self._one_device, _as_arrays(inputs)
+        else:
+            mesh = Mesh(np.array(jax.local_devices()[: layout.devices]), ("runs",))
+            along = {n: spec([n] if n in self._axes else []) for n in ("seed", *self._traced)}
+            sharded = jax.shard_map(
+                self._one_device,
+                mesh=mesh,
+                in_specs=(along, PartitionSpec()),
+                out_specs={name: spec(self.axes_of(name)) for name in self.outputs},
+                check_vma=False,
+            )
+            program = jax.jit(sharded)
+            placed = jax.device_put(_as_arrays(inputs), NamedSharding(mesh, PartitionSpec()))
+
+        def run(values: list[np.ndarray]) -> dict[str, np.ndarray]:
+            padded = [
+                np.pad(axis, (0, size - len(axis)), mode="edge")
+                for axis, size in zip(values, layout.shape, strict=True)
+            ]
+            results = program(self._settings(padded), placed)
+            _wait(results)
+            real = {name: slice(len(axis)) for name, axis in zip(self._axes, values, strict=True)}
+            return {
+                name: np.asarray(result)[tuple(real[axis] for axis in self.axes_of(name))]
+                for name, result in results.items()
+            }
+
+        return run
+
+    def _settings(self, values: list[np.ndarray]) -> dict[str, np.ndarray]:
+        """Return the seed and every traced field: a vector if swept, and one number if not."""
+        given = {name: getattr(self._config, name) for name in self._traced}
+        given |= zip(self._axes, values, strict=True)
+        return {
+            name: np.asarray(value, np.uint32 if name == "seed" else jnp.result_type(float))
+            for name, value in given.items()
+        }
+
+    def _simulate(self, settings: dict[str, Any], inputs: tuple[Any, ...]) -> dict[str, Any]:
+        values = dict(settings)
+        key = jax.random.key(values.pop("seed"))
+        outputs = self._experiment.simulate(key, with_values(self._config, values), *inputs)
+        require(
+            isinstance(outputs, Mapping) and outputs,
+            f"simulate must return a dict of arrays, got {outputs!r:.60}",
+        )
+        for name, value in outputs.items():
+            require(
+                isinstance(name, str)
+                and isinstance(value, jax.Array | np.ndarray | np.generic | int | float),
+                f"simulate must return a dict of arrays by name, but {name!r} is "
+                f"a {type(value).__name__}",
+            )
+        return {name: jnp.asarray(value) for name, value in outputs.items()}
+
+    def _check_outputs(self) -> dict[str, Any]:
+        """Trace one run, and hold what it returns against what the experiment declares."""
+        settings = self._settings([np.zeros(())] * len(self._axes))
+        try:
+            outputs = self._one_run.eval_shape(settings, self._input_shapes)
+        except _NEEDS_A_VALUE as error:
+            if fields := self._fields_needed_on_host(settings):
+                raise InputError(
+                    f"{' and '.join(fields)}: a float field is traced, so it cannot set a shape, "
+                    "decide an `if` or go to NumPy. Make it an int, or declare it with "
+                    f"parameter(..., static=True). JAX said: {str(error).splitlines()[0]}"
+                ) from None
+            raise
+        dims = self._experiment.dims
+        for name in [*dims, *self._experiment.shared]:
+            require(name in outputs, f"simulate returns no {name!r}. {suggestion(name, outputs)}")
+        sizes: dict[str, int] = {}
+        for name, output in outputs.items():
+            names = tuple(dims.get(name, ()))
+            require(
+                len(names) == output.ndim,
+                f"{name} has shape {output.shape}, so dims[{name!r}] needs {output.ndim} "
+                f"names, got {names}",
+            )
+            require(
+                getattr(output.dtype, "kind", "V") in "biuf" and output.dtype != np.float16,
+                f"{name} is {output.dtype}, and a store holds only booleans, integers, "
+                "float32 and float64",
+            )
+            for dim, size in zip(names, output.shape, strict=True):
+                require(
+                    sizes.setdefault(dim, size) == size,
+                    f"the dimension {dim} is {size} long in {name}, but {sizes[dim]} elsewhere",
+                )
+        return dict(outputs)
+
+    def _fields_needed_on_host(self, settings: dict[str, Any]) -> list[str]:
+        """Name the fields that fail when traced, if `simulate` works when none is."""
+        # `zeros(config.length)` fails for any float, so whole numbers stand in as ints.
+        known = {name: getattr(self._config, name) for name in self._traced}
+        known = {name: int(value) if value % 1 == 0 else value for name, value in known.items()}
+
+        def works(*traced: str) -> bool:
+            some = {name: settings[name] for name in ("seed", *traced)}
+            try:
+                jax.eval_shape(lambda s, x: self._simulate(known | s, x), some, self._input_shapes)
+            except _NEEDS_A_VALUE:
+                return False
+            return True
+
+        return [name for name in self._traced if not works(name)] if works() else []
+
+
+def _as_arrays(inputs: tuple[Any, ...]) -> Any:
+    for leaf in jax.tree.leaves(inputs):
+        require(
+            isinstance(leaf, jax.Array) or np.asarray(leaf).dtype.kind in "biufc",
+            f"simulate's inputs must be arrays, or tuples and dicts of them, got a "
+            f"{type(leaf).__name__}: turn it into arrays in the experiment's prepare",
+        )
+    return jax.tree.map(jnp.asarray, inputs)
+
+
+def _wait(results: dict[str, Any]) -> None:
+    """Wait in Python, where Ctrl-C is heard, and not inside JAX, where it is not."""
+    start = time.monotonic()
+    while not all(result.is_ready() for result in results.values()):
+        time.sleep(min(0.02, 1e-4 + 0.01 * (time.monotonic() - start)))

@@ -1,0 +1,113 @@
+"""Configs: frozen dataclasses whose `float` fields are traced and whose other fields are static."""
+
+import builtins
+import contextlib
+import copy
+import dataclasses
+import inspect
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
+
+from remapjax.checks import InputError, require, suggestion
+
+_KINDS = {float: "a number", int: "a whole number", bool: "true or false", str: "text"}
+
+
+def parameter(default: Any, help: str = "", unit: str = "", *, static: bool = False) -> Any:
+    """Declare a config field, with the words that `remapjax list` shows.
+
+    Args:
+        default: The default value.
+        help: What it is.
+        unit: Such as "m" or "s".
+        static: Set this on a `float` that decides a shape, a Python branch or host work. It then
+            compiles once for each value, as every other type does.
+    """
+    metadata = {"help": help, "unit": unit, "static": static}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+class Parameter(NamedTuple):
+    """One field of a config. Its `kind` is float, int, bool or str, or None for anything else."""
+
+    name: str
+    kind: type | None
+    choices: tuple[Any, ...]
+    traced: bool
+    help: str
+    unit: str
+
+    def convert(self, value: Any) -> Any:
+        """Return the value as this field's plain Python type, or refuse it."""
+        if self.kind is None:
+            return _frozen(value)
+        if getattr(value, "shape", None) == ():
+            value = value.item()
+        if self.kind in (int, float) and isinstance(value, int | float):
+            require(abs(value) < math.inf, f"{self.name} must be finite, got {value}")
+            fits = not isinstance(value, bool) and (self.kind is float or value % 1 == 0)
+        else:
+            fits = isinstance(value, self.kind)
+        require(fits, f"{self.name} must be {_KINDS[self.kind]}, got {value!r}")
+        if self.choices and value not in self.choices:
+            raise InputError(f"{self.name} cannot be {value!r}. {suggestion(value, self.choices)}")
+        return self.kind(value)
+
+
+def parameters(config: Any) -> dict[str, Parameter]:
+    """Describe each field of a config, by name."""
+    found = {}
+    for field in dataclasses.fields(config):
+        hint: Any = field.type
+        # Under `from __future__ import annotations` a hint is text. `get_type_hints` would give
+        # up on every field for one name that it cannot find.
+        if isinstance(hint, str):
+            with contextlib.suppress(NameError):
+                hint = eval(hint, dict(vars(inspect.getmodule(type(config)) or builtins)))
+        choices = get_args(hint) if get_origin(hint) is Literal else ()
+        kind = type(choices[0]) if choices else hint
+        kind = kind if any(kind is known for known in _KINDS) else None
+        notes = field.metadata
+        traced = hint is float and not notes.get("static")
+        require(
+            field.init,
+            f"the config's field {field.name} has init=False, so it would not follow a sweep: "
+            "make it a property",
+        )
+        words = notes.get("help", ""), notes.get("unit", "")
+        found[field.name] = Parameter(field.name, kind, choices, traced, *words)
+    return found
+
+
+def with_values(config: Any, values: Mapping[str, Any]) -> Any:
+    """Return a copy with fields set, skipping `__post_init__`, which cannot judge tracers."""
+    changed = copy.copy(config)
+    for name, value in values.items():
+        object.__setattr__(changed, name, value)
+    return changed
+
+
+def static_view(config: Any) -> Any:
+    """Return a copy whose traced fields cannot be read: host work is shared by all their values."""
+
+    def forbid(name: str) -> property:
+        def read(_: Any) -> NoReturn:
+            raise InputError(
+                f"prepare reads {name}, which is traced: declare it with parameter(static=True), "
+                "or use it in simulate"
+            )
+
+        return property(read)
+
+    fields = parameters(config)
+    hidden = {name: forbid(name) for name, field in fields.items() if field.traced}
+    view: Any = object.__new__(type(type(config).__name__, (type(config),), hidden))
+    for name in fields.keys() - hidden:
+        object.__setattr__(view, name, getattr(config, name))
+    return view
+
+
+def _frozen(value: Any) -> Any:
+    """Turn nested lists, as TOML gives them, into tuples."""
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

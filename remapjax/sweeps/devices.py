@@ -1,0 +1,71 @@
+"""The devices that a sweep runs on, and how much of their memory it may use."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import jax
+
+_CPU_MEMORY, _CPU_MEMORY_PER_CORE = 2**30, 2**27
+
+
+def use_all_cores() -> None:
+    """Give JAX one device for each CPU core, which is what lets a sweep use them all.
+
+    Call it before JAX's first computation. It leaves a device count that the user has set through
+    `JAX_NUM_CPU_DEVICES` or `XLA_FLAGS`, and it changes nothing for GPUs.
+    """
+    forced = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if not forced and jax.config.values["jax_num_cpu_devices"] < 0:
+        # Unlike cpu_count, the affinity is what a cluster has granted.
+        allowed = getattr(os, "sched_getaffinity", None)
+        jax.config.update("jax_num_cpu_devices", len(allowed(0)) if allowed else os.cpu_count())
+
+
+def use_compilation_cache() -> None:
+    """Keep compiled programs between commands, in `JAX_COMPILATION_CACHE_DIR` if that is set."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "remapjax"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError:
+            return  # Compute nodes often cannot write to a home folder; they just compile.
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def default_runs_per_device() -> int:
+    """Return a batch large enough to be fast, and small enough that little is lost in a crash."""
+    return 1024 if jax.default_backend() == "cpu" else 65_536
+
+
+def default_memory() -> int:
+    """Return the bytes that a chunk may take, over all local devices."""
+    devices = jax.local_devices()
+    if limit := (devices[0].memory_stats() or {}).get("bytes_limit"):
+        return int(limit) // 2 * len(devices)
+    return max(_CPU_MEMORY, _CPU_MEMORY_PER_CORE * len(devices))
+
+
+def peak_bytes(jaxpr: Any) -> int:
+    """Estimate the memory that a traced program needs, without compiling it.
+
+    It is the most that is alive at once if nothing is fused, so it errs on the high side.
+    """
+    last_use = {id(var): step for step, eqn in enumerate(jaxpr.eqns) for var in eqn.invars}
+    last_use |= {id(var): len(jaxpr.eqns) for var in jaxpr.outvars}
+    freed = [0] * (len(jaxpr.eqns) + 1)
+    alive = peak = 0
+    for step, eqn in enumerate(jaxpr.eqns):
+        before = alive
+        for var in eqn.outvars:
+            size = var.aval.size * var.aval.dtype.itemsize if hasattr(var.aval, "dtype") else 0
+            alive += size
+            freed[last_use.get(id(var), step)] += size
+        parts = jax.tree.leaves(list(eqn.params.values()))
+        inside = max((peak_bytes(part) for part in parts if hasattr(part, "eqns")), default=0)
+        # A loop's results fill while its body runs; a call's results are among its own values.
+        loops = eqn.primitive.name in ("scan", "while")
+        peak = max(peak, alive, inside + (alive if loops else before))
+        alive -= freed[step]
+    return peak

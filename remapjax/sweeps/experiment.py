@@ -1,0 +1,61 @@
+"""The contract between a simulation and the engine."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from remapjax.checks import require
+
+
+class Prepared(NamedTuple):
+    """What an experiment's host work gives.
+
+    Attributes:
+        inputs: The arrays, or pytrees of them, that `simulate` takes after the config.
+        context: An `xarray.Dataset` to store with the results: labels for the outputs'
+            dimensions, and whatever else a figure needs.
+    """
+
+    inputs: tuple[Any, ...] = ()
+    context: Any = None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Experiment:
+    """A simulation of one seed, which `sweep` runs over seeds and settings.
+
+    Attributes:
+        simulate: `simulate(key, config, *inputs)` returns a dict of arrays, in JAX. A boolean
+            output named `diverged` marks runs that summaries count and leave out.
+        config: The default config: an instance of a frozen dataclass.
+        dims: Each output's dimension names. One number needs no entry.
+        name: The name that its results carry; by default, that of `simulate`.
+        prepare: `prepare(config, *inputs)` does host work once for each static setting, and
+            returns `Prepared`.
+        shared: Outputs that do not depend on the key. They get no `seed` dimension.
+        summary: `summary(dataset)` returns a dict that adds to the command line's summary.
+    """
+
+    simulate: Callable[..., Any]
+    config: Any
+    dims: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    _: dataclasses.KW_ONLY
+    name: str = ""
+    prepare: Callable[..., Any] | None = None
+    shared: Sequence[str] = ()
+    summary: Callable[..., dict[str, Any]] | None = None
+
+    def __post_init__(self) -> None:
+        require(callable(self.simulate), f"simulate must be a function, got {self.simulate!r}")
+        require(
+            dataclasses.is_dataclass(self.config) and not isinstance(self.config, type),
+            f"config must be an instance of a dataclass, such as Config(), got {self.config!r}",
+        )
+        for output, names in self.dims.items():
+            require(
+                not isinstance(names, str) and len(set(names)) == len(names),
+                f"dims[{output!r}] must be a tuple of different names, such as ('time',), "
+                f"got {names!r}",
+            )
+        if not self.name:
+            object.__setattr__(self, "name", getattr(self.simulate, "__name__", "experiment"))

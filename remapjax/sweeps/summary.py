@@ -1,0 +1,100 @@
+"""Means over seeds, which count the runs that failed and never average over them silently."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.special import stdtrit
+
+_VALUES_AT_ONCE = 2**19
+_MOST_POINTS_LISTED = 10_000
+
+
+def grid_axes(dataset: xr.Dataset) -> list[str]:
+    """Return the names of the dimensions that are parameters."""
+    return [name for name in json.loads(dataset.attrs["axes"]) if name in dataset.dims]
+
+
+def usable(dataset: xr.Dataset, name: str) -> xr.DataArray:
+    """Return a variable in float64, with NaN for the runs that are flagged as `diverged`."""
+    return dataset[name].astype(float).where(~_diverged(dataset))
+
+
+def over_seeds(dataset: xr.Dataset, name: str) -> xr.Dataset:
+    """Describe one variable over seeds, reading a few of them at a time.
+
+    Runs flagged as `diverged` and values that are not finite are left out.
+
+    Returns:
+        `mean`, `sd`, `low` and `high` (the 95% t interval of the mean), and the `count` of runs
+        behind them. The mean of no runs is NaN, as is the interval of one.
+    """
+    variable = dataset[name]
+    template = variable.isel(seed=0, drop=True)
+    count, mean, scatter = np.zeros((3, *template.shape))
+    step = max(1, _VALUES_AT_ONCE // max(template.size, 1))
+    for first in range(0, variable.sizes["seed"], step):
+        block = usable(dataset.isel(seed=slice(first, first + step)), name)
+        values = block.transpose("seed", ...).values
+        good = np.isfinite(values)
+        # Chan's update, since a sum of squares would cancel.
+        added = good.sum(axis=0)
+        centre = np.sum(values, axis=0, where=good) / np.maximum(added, 1)
+        shift, share = centre - mean, added / np.maximum(count + added, 1)
+        scatter += np.sum((values - centre) ** 2, axis=0, where=good) + shift**2 * count * share
+        mean += shift * share
+        count += added
+    freedom = np.where(count > 1, count - 1, np.nan)
+    mean, sd = np.where(count > 0, mean, np.nan), np.sqrt(scatter / freedom)
+    margin = stdtrit(freedom, 0.975) * sd / np.sqrt(freedom + 1)
+    arrays = {"mean": mean, "sd": sd, "low": mean - margin, "high": mean + margin}
+    arrays["count"] = count.astype(int)
+    return xr.Dataset({key: (template.dims, a) for key, a in arrays.items()}, template.coords)
+
+
+def summarise(dataset: xr.Dataset) -> dict[str, Any]:
+    """Count the runs, and give the mean of each one-number output at each grid point."""
+    axes = grid_axes(dataset)
+    everywhere = xr.DataArray(False).expand_dims({n: dataset[n].values for n in ["seed", *axes]})
+    diverged = (everywhere | _diverged(dataset)).sum("seed")
+    present = dataset.get("finished", ~everywhere).sum("seed")
+    summary: dict[str, Any] = {
+        "experiment": dataset.attrs["experiment"],
+        "precision": dataset.attrs["precision"],
+        "seeds": dataset.sizes["seed"],
+        "runs": int(present.sum()),
+        "missing_runs": everywhere.size - int(present.sum()),
+        "diverged_runs": int(diverged.sum()),
+        "grid_points": diverged.size,
+    }
+    columns = {}
+    for name, variable in dataset.data_vars.items():
+        if name not in ("diverged", "finished") and {*variable.dims} == {"seed", *axes}:
+            statistics = over_seeds(dataset, str(name)).transpose(*axes)
+            columns[name] = {
+                key: statistics[key].values for key in ("mean", "low", "high", "count")
+            }
+    summary["points"] = []
+    labels, failures = [dataset[name].values.tolist() for name in axes], diverged.values
+    for _, index in zip(range(_MOST_POINTS_LISTED), np.ndindex(failures.shape), strict=False):
+        point = {n: values[i] for n, values, i in zip(axes, labels, index, strict=True)}
+        outputs = {
+            name: {key: number(values[index]) for key, values in column.items()}
+            for name, column in columns.items()
+        }
+        summary["points"].append(
+            {"at": point, "diverged_runs": int(failures[index]), "outputs": outputs}
+        )
+    return summary
+
+
+def number(value: Any) -> float | None:
+    """Return one number as JSON can hold it: None in place of NaN or infinity."""
+    return np.asarray(value).item() if np.isfinite(value) else None
+
+
+def _diverged(dataset: xr.Dataset) -> xr.DataArray:
+    """Flag each run that has diverged, in any of its parts."""
+    flags = dataset.get("diverged", xr.DataArray(False)) > 0
+    return flags.any([dim for dim in flags.dims if dim not in ("seed", *grid_axes(dataset))])
