@@ -7,7 +7,7 @@ from typing import Any
 from rich.filesize import decimal
 
 Summary = dict[str, Any]
-_MOST_ROWS = 24
+_MOST_ROWS = 40
 _COUNTS = {"seeds", "runs", "missing_runs", "diverged_runs", "grid_points"}
 _SHOWN_ELSEWHERE = {"experiment", "precision", "simulated", "points", "out", "figures", *_COUNTS}
 

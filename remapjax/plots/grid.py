@@ -159,8 +159,8 @@ def _positions(panel: Axes, values: xr.DataArray) -> np.ndarray:
 def _name_ticks(panel: Axes, values: xr.DataArray, axis: str) -> None:
     ticks = _spread(len(values), _MOST_TICKS)
     names = [text(value) for value in values.values[ticks].tolist()]
-    slanted = axis == "x" and sum(map(len, names)) > 36
-    getattr(panel, f"set_{axis}ticks")(ticks, names, rotation=30 if slanted else 0)
+    slanted = axis == "x" and len(names) * max(map(len, names)) > 36
+    getattr(panel, f"set_{axis}ticks")(ticks, names, rotation=40 if slanted else 0)
 
 
 def _spread(length: int, most: int) -> list[int]:
@@ -168,6 +168,7 @@ def _spread(length: int, most: int) -> list[int]:
 
 
 def _log_if_wide(panel: Axes) -> None:
-    low, high = panel.dataLim.intervaly
-    if 0 < 8 * low < high < np.inf:
+    means = np.concatenate([np.asarray(line.get_ydata()) for line in panel.lines])
+    if len(means) and 0 < 15 * means.min() < means.max():
         panel.set_yscale("log")
+        panel.set_ylim(0.7 * means.min(), 1.4 * means.max())

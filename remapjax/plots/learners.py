@@ -68,7 +68,7 @@ def _draw_learning(panel: Axes, dataset: xr.Dataset) -> None:
 
 
 def _draw_cells(panels: list[Axes], dataset: xr.Dataset) -> None:
-    """Draw the cells that vary most over space, for their mean rate and sampling noise."""
+    """Draw the cells whose maps have the greatest variance for their mean rate."""
     rates, seconds = dataset["rate_maps"].values, dataset["occupancy"].values
     mean = seconds @ rates / seconds.sum()
     contrast = seconds @ (rates - mean) ** 2 / np.where(mean > 0, mean, 1)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -13,8 +13,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from remapjax.checks import InputError, require, suggestion
 from remapjax.sweeps import chunks
 from remapjax.sweeps.config import parameters, with_values
-from remapjax.sweeps.devices import peak_bytes
 from remapjax.sweeps.experiment import Experiment
+from remapjax.sweeps.jaxprs import can_hang, peak_bytes
 
 _NEEDS_A_VALUE = (TypeError, IndexError, ValueError)
 """What JAX and NumPy raise on meeting a tracer where they need a number."""
@@ -38,13 +38,17 @@ class Batch:
         self._input_shapes = jax.eval_shape(lambda: _as_arrays(inputs))
         self._one_run = jax.jit(self._simulate)
         self.outputs: dict[str, Any] = self._check_outputs()
-
-        run: Callable[..., Any] = self._one_run
-        for axis in reversed(self._axes):
-            along = {name: 0 if name == axis else None for name in ("seed", *self._traced)}
-            placed = {name: 0 if axis in self.axes_of(name) else None for name in self.outputs}
-            run = jax.vmap(run, (along, None), placed)
-        self._one_device = jax.jit(run)
+        self._one_device = self._nest(self._vectorise)
+        try:
+            pair = self._trace([2] * len(self._axes))
+        except ValueError as error:
+            if "out_axes" not in str(error):
+                raise
+            raise InputError(
+                f"an output listed as shared ({', '.join(experiment.shared)}) depends on the key"
+            ) from None
+        if can_hang(pair):
+            self._one_device = self._nest(self._loop)
 
     def axes_of(self, output: str) -> list[str]:
         """Return the batch axes that lead an output."""
@@ -68,17 +72,32 @@ class Batch:
 
     def _memory(self, layout: chunks.Layout) -> int:
         """Estimate a chunk's bytes: to compute it, or for the copies that store its results."""
-        settings = self._settings([np.zeros(size) for size in layout.per_device])
-        try:
-            traced = self._one_device.trace(settings, self._input_shapes)
-        except ValueError as error:
-            if "out_axes" not in str(error):
-                raise
-            raise InputError(
-                f"an output listed as shared ({', '.join(self._experiment.shared)}) "
-                "depends on the key"
-            ) from None
-        return max(layout.devices * peak_bytes(traced.jaxpr), 3 * self.output_bytes(layout.shape))
+        working = layout.devices * peak_bytes(self._trace(layout.per_device))
+        return max(working, 3 * self.output_bytes(layout.shape))
+
+    def _trace(self, shape: Sequence[int]) -> Any:
+        settings = self._settings([np.zeros(size) for size in shape])
+        return self._one_device.trace(settings, self._input_shapes).jaxpr
+
+    def _nest(self, add_axis: Callable[..., Any]) -> Any:
+        run: Any = self._one_run
+        for axis in reversed(self._axes):
+            run = add_axis(run, axis)
+        return jax.jit(run)
+
+    def _vectorise(self, run: Callable[..., Any], axis: str) -> Callable[..., Any]:
+        along = {name: 0 if name == axis else None for name in ("seed", *self._traced)}
+        placed = {name: 0 if axis in self.axes_of(name) else None for name in self.outputs}
+        return jax.vmap(run, (along, None), placed)
+
+    def _loop(self, run: Callable[..., Any], axis: str) -> Callable[..., Any]:
+        def looped(settings: dict[str, Any], inputs: Any) -> dict[str, Any]:
+            stacks = jax.lax.map(
+                lambda value: run(settings | {axis: value}, inputs), settings[axis]
+            )
+            return {name: x if axis in self.axes_of(name) else x[0] for name, x in stacks.items()}
+
+        return looped
 
     def output_bytes(self, shape: tuple[int, ...]) -> int:
         """Return the size of the results of a block of runs."""

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import jax
 
@@ -45,27 +44,3 @@ def default_memory() -> int:
     if limit := (devices[0].memory_stats() or {}).get("bytes_limit"):
         return int(limit) // 2 * len(devices)
     return max(_CPU_MEMORY, _CPU_MEMORY_PER_CORE * len(devices))
-
-
-def peak_bytes(jaxpr: Any) -> int:
-    """Estimate the memory that a traced program needs, without compiling it.
-
-    It is the most that is alive at once if nothing is fused, so it errs on the high side.
-    """
-    last_use = {id(var): step for step, eqn in enumerate(jaxpr.eqns) for var in eqn.invars}
-    last_use |= {id(var): len(jaxpr.eqns) for var in jaxpr.outvars}
-    freed = [0] * (len(jaxpr.eqns) + 1)
-    alive = peak = 0
-    for step, eqn in enumerate(jaxpr.eqns):
-        before = alive
-        for var in eqn.outvars:
-            size = var.aval.size * var.aval.dtype.itemsize if hasattr(var.aval, "dtype") else 0
-            alive += size
-            freed[last_use.get(id(var), step)] += size
-        parts = jax.tree.leaves(list(eqn.params.values()))
-        inside = max((peak_bytes(part) for part in parts if hasattr(part, "eqns")), default=0)
-        # A loop's results fill while its body runs; a call's results are among its own values.
-        loops = eqn.primitive.name in ("scan", "while")
-        peak = max(peak, alive, inside + (alive if loops else before))
-        alive -= freed[step]
-    return peak

@@ -1,0 +1,119 @@
+"""What the sweep engine costs and gains, on the standard TD workload with 100 records a run."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from workload import DISCOUNT, LEARNERS, RATE, STEPS, standard_task, time_jax, timed
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Config:
+    """The workload's settings."""
+
+    learning_rate: float = RATE
+    num_updates: int = 60_000
+
+
+def simulate(key: Any, config: Config, *task: Any) -> dict[str, Any]:
+    """Run one learner."""
+    from remapjax import td
+
+    result = td.learn(
+        key,
+        *task,
+        discount=DISCOUNT,
+        learning_rate=config.learning_rate,
+        steps_per_update=STEPS,
+        num_updates=config.num_updates,
+        record_every=config.num_updates // 100,
+    )
+    return {"error": result.value_error, "weights": result.weights, "diverged": result.diverged}
+
+
+def inputs() -> tuple[Any, ...]:
+    """Return the standard task."""
+    from remapjax import space
+
+    task = standard_task()
+    return task.features, space.Policy.from_matrix(task.transitions), task.rewards
+
+
+def run_bare(quick: bool) -> Result:
+    """Time one compiled `vmap`. As for the engine, the time includes compilation."""
+    import jax
+
+    config = Config(num_updates=100) if quick else Config()
+
+    def learners(seeds: Any, task: Any) -> Any:
+        return jax.vmap(lambda seed: simulate(jax.random.key(seed), config, *task))(seeds)
+
+    figures, result = time_jax(learners, np.arange(LEARNERS, dtype=np.uint32), inputs(), repeats=1)
+    figures["seconds"] += figures["compile"]
+    steps = LEARNERS * config.num_updates * STEPS
+    return {"steps": steps, "first": np.asarray(result["error"][:16, -1]).tolist(), **figures}
+
+
+def run_engine(quick: bool, *, seeds: int = LEARNERS, rates: int = 0, length: int = 0) -> Result:
+    """Time all of `sweep` and its summary: checks, compilation, storage and reading back."""
+    from remapjax import Experiment, sweep, sweeps
+
+    sweeps.use_all_cores()
+    config = replace(Config(), num_updates=100 if quick else length or Config.num_updates)
+    seeds = seeds // 10 if quick and length else seeds
+    experiment = Experiment(simulate, config, {"error": ("record",), "weights": ("cell",)})
+    grid = {"learning_rate": np.geomspace(RATE, RATE / 10, rates)} if rates else {}
+    task = inputs()
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run() -> Any:
+            dataset = sweep(experiment, grid, seeds=seeds, inputs=task, out=folder)
+            sweeps.over_seeds(dataset, "error")
+            return dataset
+
+        seconds, dataset = timed(run)
+        first = dataset["error"].isel(seed=slice(16), record=-1).values.reshape(16, -1)[:, 0]
+    steps = seeds * max(rates, 1) * config.num_updates * STEPS
+    return {"steps": steps, "seconds": seconds, "first": first.tolist()}
+
+
+BARE, ENGINE = "Bare kernel, 1,024 seeds", "Sweep, 1,024 seeds"
+TWO_CORES, RATES = "Sweep, 1,024 seeds on two cores", "Sweep, 16 seeds x 64 rates"
+SMALL, LARGE = "Sweep, 10,000 short runs", "Sweep, 100,000 short runs"
+CONTENDERS = {
+    BARE: run_bare,
+    ENGINE: run_engine,
+    TWO_CORES: run_engine,
+    RATES: partial(run_engine, seeds=16, rates=64),
+    SMALL: partial(run_engine, seeds=10_000, length=100),
+    LARGE: partial(run_engine, seeds=100_000, length=100),
+}
+REFERENCES = {
+    BARE: BARE,
+    ENGINE: BARE,
+    TWO_CORES: ENGINE,
+    RATES: ENGINE,
+    SMALL: SMALL,
+    LARGE: SMALL,
+}
+
+
+def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
+    """Return notes for the table, and a fault for each sweep that differs from the bare kernel."""
+    bare = results[BARE]
+    faults = [
+        f"{label} differs from the bare kernel"
+        for label in (ENGINE, TWO_CORES, RATES)
+        if not np.allclose(results[label]["first"], bare["first"], rtol=1e-3)
+    ]
+    added = results[ENGINE]["seconds"] / bare["seconds"] - 1
+    growth = results[LARGE]["peak_mb"] / results[SMALL]["peak_mb"]
+    notes = [
+        f"The engine adds {added:.1%} to a bare run of {bare['seconds']:.0f} s, with compilation.",
+        f"Ten times the runs take {growth:.2f} times the memory.",
+    ]
+    return notes, faults

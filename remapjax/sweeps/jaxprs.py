@@ -1,0 +1,50 @@
+"""What a traced program tells before it is compiled."""
+
+from typing import Any
+
+import jax
+
+_LAPACK = {"cholesky", "eig", "eigh", "geqrf", "lu", "qr", "schur", "svd", "triangular_solve"}
+
+
+def peak_bytes(jaxpr: Any) -> int:
+    """Estimate the memory that a traced program needs, without compiling it.
+
+    It is the most that is alive at once if nothing is fused, so it errs on the high side.
+    """
+    last_use = {id(var): step for step, eqn in enumerate(jaxpr.eqns) for var in eqn.invars}
+    last_use |= {id(var): len(jaxpr.eqns) for var in jaxpr.outvars}
+    freed = [0] * (len(jaxpr.eqns) + 1)
+    alive = peak = 0
+    for step, eqn in enumerate(jaxpr.eqns):
+        before = alive
+        for var in eqn.outvars:
+            size = var.aval.size * var.aval.dtype.itemsize if hasattr(var.aval, "dtype") else 0
+            alive += size
+            freed[last_use.get(id(var), step)] += size
+        inside = max(map(peak_bytes, _inner(eqn)), default=0)
+        # A loop's results fill while its body runs; a call's results are among its own values.
+        loops = eqn.primitive.name in ("scan", "while")
+        peak = max(peak, alive, inside + (alive if loops else before))
+        alive -= freed[step]
+    return peak
+
+
+def can_hang(jaxpr: Any) -> bool:
+    """Tell whether a program makes batched LAPACK calls where they can deadlock.
+
+    In jaxlib 0.10 each waits on the CPU thread pool that it is running in. Version 0.12 is sound.
+    """
+    if jax.__version_info__ >= (0, 12) or jax.default_backend() != "cpu":
+        return False
+    return any(
+        eqn.invars[0].aval.ndim > 2
+        if eqn.primitive.name in _LAPACK
+        # Code that branches by platform has made its own choice for the CPU.
+        else not eqn.params.get("branches_platforms") and any(map(can_hang, _inner(eqn)))
+        for eqn in jaxpr.eqns
+    )
+
+
+def _inner(eqn: Any) -> list[Any]:
+    return [part for part in jax.tree.leaves(list(eqn.params.values())) if hasattr(part, "eqns")]
