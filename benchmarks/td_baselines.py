@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from workload import CELLS, DISCOUNT, RATE, STEPS, Task
+from workload import DISCOUNT, RATE, STEPS, Task
 
 
 class Tables(NamedTuple):

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import jax
@@ -37,14 +38,53 @@ def golden():
     return json.loads((Path(__file__).parent / "golden/td.json").read_text(), object_hook=arrays)
 
 
-@pytest.fixture(scope="session")
+def needs(variable, what):
+    if not os.environ.get(variable):
+        stop = pytest.fail if os.environ.get("REMAPJAX_NO_SKIPS") else pytest.skip
+        stop(f"{variable} does not name {what}")
+    return os.environ[variable]
+
+
+@pytest.fixture
 def real_data():
-    folder = os.environ.get("REMAPJAX_TEST_DATA")
-    if not folder:
-        (pytest.fail if os.environ.get("REMAPJAX_NO_SKIPS") else pytest.skip)(
-            "REMAPJAX_TEST_DATA does not name a folder of real recordings"
-        )
-    return Path(folder)
+    return Path(needs("REMAPJAX_TEST_DATA", "a folder of real recordings"))
+
+
+@pytest.fixture
+def partition():
+    return needs("REMAPJAX_TEST_SLURM", "a SLURM partition")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """Keep the commands that tests start out of the user's own cache."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Run the command line in this process. Returns its standard output, parsed if it is JSON."""
+    from remapjax import cli
+    from remapjax.sweeps import devices
+
+    # Both would change JAX for every later test; tests that start a process cover them.
+    monkeypatch.setattr(devices, "use_all_cores", lambda: None)
+    monkeypatch.setattr(devices, "use_compilation_cache", lambda: None)
+
+    def run(*arguments, refused=None):
+        arguments = list(map(str, arguments))
+        if refused is None:
+            cli.main(arguments)
+            output = capsys.readouterr().out
+            return json.loads(output) if "--json" in arguments else output
+        with pytest.raises(SystemExit, match="2"):
+            cli.main(arguments)
+        output, message = capsys.readouterr()
+        assert not output
+        assert re.fullmatch(f"remapjax: .*{refused}.*\n", message)
+        return message
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -181,3 +181,26 @@ def test_a_path_off_the_bins_is_refused_or_spoils_the_result(bad):
     with pytest.raises(InputError, match=r"bin numbers from 0 to 99, got .* at \[3\]"):
         run(states)
     assert np.isnan(jax.jit(run)(states)).all(axis=1).tolist() == [False, True]
+
+
+def test_at_any_rate_the_mean_weights_are_those_of_a_continuing_path():
+    """The expected update ignores that w depends on where the animal is; this oracle does not."""
+    features, matrix, shares = random_features(5), POLICY.to_matrix(), POLICY.stationary
+    joint = np.zeros((100, 5))  # The mean of w x [the animal is in this bin].
+    for _ in range(30):
+        frozen, change = joint, 0 * joint
+        for _ in range(20):
+            here = shares * REWARDS - (frozen * features).sum(axis=1)
+            surprise = matrix * (here[:, None] + 0.9 * frozen @ features.T)
+            frozen, change = matrix.T @ frozen, matrix.T @ change + surprise.T @ features
+        joint = frozen + 0.2 * change
+
+    options = {"learning_rate": 0.2, "num_updates": 30}
+    keys = jax.random.split(KEY, 20_000)
+    weights = jax.vmap(lambda key: td.learn(key, features, POLICY, REWARDS, **options).weights)(
+        keys
+    )
+    mean, standard_error = weights.mean(axis=0), weights.std(axis=0) / np.sqrt(len(keys))
+    expected_update = td.learn_in_expectation(features, POLICY, REWARDS, **options).weights
+    assert (abs(mean - joint.sum(axis=0)) < 3 * standard_error).all()
+    assert (abs(mean - expected_update) > 5 * standard_error).any()

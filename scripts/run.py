@@ -1,0 +1,53 @@
+"""Run remapjax, or its tests, in a virtual environment that this script sets up.
+
+    python3 scripts/run.py learn --out results/learn    # any remapjax command
+    python3 scripts/run.py test                         # the tests; more options go to pytest
+
+It needs only Python 3.11 or later. The environment is `.venv` in the checkout.
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def set_up(extras: str) -> None:
+    """Install remapjax, unless this checkout's dependencies are there already."""
+    project = (ROOT / "pyproject.toml").read_bytes() + os.fsencode(ROOT)
+    stamp = VENV / f"remapjax{extras}-{hashlib.sha256(project).hexdigest()[:12]}"
+    if stamp.exists() and PYTHON.exists():
+        return
+    print(f"Installing remapjax{extras} in {VENV}; this happens once.", file=sys.stderr)
+    for command in (
+        [sys.executable, "-m", "venv", VENV],
+        [PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".{extras}"],
+    ):
+        if subprocess.call(command, cwd=ROOT, stdout=sys.stderr):
+            sys.exit("Set-up failed: the cause is above.")
+    stamp.touch()
+
+
+def main() -> None:
+    """Set up, then hand over."""
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"remapjax needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    if sys.argv[1:2] == ["test"]:
+        set_up("[dev]")
+        os.chdir(ROOT)
+        command = [PYTHON, "-m", "pytest", "-n", "auto", "--maxprocesses", "4", *sys.argv[2:]]
+    else:
+        set_up("")
+        command = [PYTHON, "-m", "remapjax", *sys.argv[1:]]
+    if os.name == "nt":
+        sys.exit(subprocess.call(command))
+    os.execv(PYTHON, command)
+
+
+if __name__ == "__main__":
+    main()
