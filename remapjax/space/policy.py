@@ -10,6 +10,7 @@ from scipy import sparse
 
 from remapjax import checks
 from remapjax.checks import ArrayLike, require
+from remapjax.numerics import take
 from remapjax.space import chains
 from remapjax.space.alias import WORDS, alias_tables
 from remapjax.space.arena import MAX_BINS
@@ -77,9 +78,7 @@ class Policy(NamedTuple):
 
     def expect_next(self, values: Float[Array, "bins ..."]) -> Float[Array, "bins ..."]:
         """Return P @ values: for each bin, the mean of `values` over where it leads."""
-        following = values.at[self.successors].get(
-            mode="promise_in_bounds", wrap_negative_indices=False
-        )
+        following = take(values, self.successors)
         probabilities = jnp.asarray(self.probabilities, values.dtype)
         return jnp.einsum("bs,bs...->b...", probabilities, following, precision="highest")
 

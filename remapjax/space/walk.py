@@ -10,11 +10,11 @@ from jax import Array, lax
 from jaxtyping import Int, PRNGKeyArray, UInt32
 
 from remapjax import checks
+from remapjax.numerics import UNCHECKED, take
 from remapjax.space.alias import words_per_slot
 from remapjax.space.policy import Policy, require_policy
 
 MAX_STEPS = 2**31 - 1
-_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 def sample_path(key: PRNGKeyArray, policy: Policy, num_steps: int) -> Int[Array, " time"]:
@@ -57,17 +57,12 @@ def walk(
         coin = word - slot * divisor
         state = jnp.where(coin < threshold, both & 0xFFFF, both >> 16).astype(jnp.int32)
         # Under vmap, a carried buffer keeps each path contiguous; a scan's output would not.
-        states = states.at[time + 1].set(state, **_UNCHECKED)
+        states = states.at[time + 1].set(state, **UNCHECKED)
         return (state, states), None
 
     times = jnp.arange(num_steps, dtype=jnp.int32)
     words = random_words(stream, (first_step + times).astype(jnp.uint32))
     return lax.scan(step, (state, jnp.full(num_steps + 1, state)), (times, words))[0][1]
-
-
-def take(table: Array, index: Any) -> Array:
-    """Return `table[index]` for indices known to be in range, with no check or wrapping."""
-    return table.at[index].get(**_UNCHECKED)
 
 
 def random_words(

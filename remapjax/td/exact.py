@@ -12,7 +12,8 @@ from jaxtyping import Float
 from remapjax.checks import ArrayLike
 from remapjax.space.policy import Policy
 from remapjax.td.inputs import as_features, as_task
-from remapjax.td.linalg import dot, one_at_a_time, solve
+from remapjax.numerics import dot
+from remapjax.td.linalg import one_at_a_time, solve
 from remapjax.td.values import solve_values
 
 

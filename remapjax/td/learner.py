@@ -17,7 +17,7 @@ from remapjax.space.policy import Policy
 from remapjax.space.walk import MAX_STEPS, start_walk, walk
 from remapjax.td import inputs
 from remapjax.td.inputs import Schedule
-from remapjax.td.linalg import compensated_add, dot
+from remapjax.numerics import compensated_add, dot
 from remapjax.td.update import by_products, padded_cells, summed_update
 from remapjax.td.values import ErrorMeter, error_over_bins, solve_values
 

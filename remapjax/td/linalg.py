@@ -1,4 +1,4 @@
-"""Linear algebra that is safe under `vmap`, and at full precision on a GPU."""
+"""Factorisations that are safe under `vmap`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,17 +10,7 @@ from jax.custom_batching import custom_vmap
 from jax.scipy.linalg import lu_factor, lu_solve
 from jaxtyping import Float
 
-
-def dot(left: Array, right: Array) -> Array:
-    """Multiply matrices at full precision; a GPU would round float32 to ten bits by default."""
-    return jnp.matmul(left, right, precision="highest")
-
-
-def compensated_add(total: Array, lost: Array, term: Array) -> tuple[Array, Array]:
-    """Add a term by Kahan's method, returning the new total and what rounding took from it."""
-    term = term + lost
-    larger = total + term
-    return larger, term - (larger - total)
+from remapjax.numerics import dot
 
 
 def one_at_a_time(routine: Callable[..., Any]) -> Callable[..., Any]:

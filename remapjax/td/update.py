@@ -14,8 +14,7 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 from jaxtyping import Float, Int
 
-from remapjax.space.walk import take
-from remapjax.td.linalg import dot
+from remapjax.numerics import dot, take
 
 _LANES = 8  # float32 values in an AVX2 register.
 _LEAST_SLICES = 6  # With fewer, LLVM unrolls the loop over lanes instead of vectorising it.

@@ -13,7 +13,8 @@ from jaxtyping import Float
 from remapjax.checks import ArrayLike, require
 from remapjax.space.policy import Policy
 from remapjax.td.inputs import as_features, as_floats, as_task, as_vector
-from remapjax.td.linalg import compensated_add, dot, qr, solve
+from remapjax.numerics import compensated_add, dot
+from remapjax.td.linalg import qr, solve
 
 _MOST_BINS_SOLVED_DENSELY = 2048
 _MOST_SWEEPS = 1_000_000

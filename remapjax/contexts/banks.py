@@ -1,0 +1,233 @@
+"""One step of the particle filter, with one bank of particles for each number of contexts.
+
+At the paper's concentration a second context starts with a probability near 4e-5, so an ordinary
+filter has discarded it by the time it is needed. Here partitions compete only with others of the
+same count, and the concentration, which scales bank K by alpha^K, never enters.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.nn import logsumexp
+from jaxtyping import Float, Int, PRNGKeyArray, UInt32
+
+from remapjax import checks
+from remapjax.checks import ArrayLike, require
+from remapjax.contexts.inputs import as_cues, as_log_concentration, as_prior
+from remapjax.contexts.partitions import repeated
+from remapjax.contexts.selection import select
+from remapjax.numerics import UNCHECKED, compensated_add, take
+
+MAX_CONTEXTS, MAX_PARTICLES_PER_COUNT, MAX_STATISTICS = 128, 32_768, 50_000_000
+
+
+class Choice(NamedTuple):
+    """Each particle's parent, and the context in which it put the newest observation.
+
+    Particles are numbered bank by bank, and contexts in order of appearance.
+    """
+
+    parents: Array
+    contexts: Array
+
+
+class State(NamedTuple):
+    """The filter after some observations.
+
+    Attributes:
+        prior: Of one context's parameters.
+        log_concentration: Of the CRP.
+        time: The number of observations so far.
+        latest: (dimensions,) the last of them.
+        statistics: Those of every context of every particle, in the order of `_rows`.
+        sizes: (rows, slots) the observations in each of those contexts.
+        log_shares: (banks, slots) each particle's weight within its bank.
+        log_masses: (banks,) each bank's weight, before the concentration, less `log_scale`.
+        log_scale: The part common to all banks, and what rounding has taken from it.
+    """
+
+    prior: Any
+    log_concentration: Array
+    time: Array
+    latest: Array
+    statistics: Any
+    sizes: Array
+    log_shares: Array
+    log_masses: Array
+    log_scale: tuple[Array, Array]
+
+    def log_num_contexts(self) -> Float[Array, " banks"]:
+        """Return log P(k + 1 contexts) for each k."""
+        extra = jnp.arange(len(self.log_masses)) * self.log_concentration
+        return jax.nn.log_softmax(self.log_masses + extra)
+
+    def log_weights(self) -> Float[Array, " particles"]:
+        """Return each particle's log posterior weight."""
+        return (self.log_num_contexts()[:, None] + self.log_shares).ravel()
+
+    def log_predictive(self, probe: ArrayLike) -> Float[Array, ""]:
+        """Return the log density of a next observation, (dimensions,), without learning from it."""
+        joining, opening = self._place(probe)
+        total = jnp.logaddexp(jnp.log(self.time.astype(float)), self.log_concentration)
+        return jnp.logaddexp(logsumexp(joining), opening) - total
+
+    def log_odds_same(self, probe: ArrayLike, contexts: ArrayLike = 0) -> Float[Array, ""]:
+        """Return the log odds that a probe, (dimensions,), joins a context rather than any other.
+
+        `contexts` is its number in each particle; by default 0, that of the first observation.
+        """
+        joining, opening = self._place(probe)
+        bank, context = _rows(len(self.log_masses))
+        named = jnp.broadcast_to(contexts, self.log_shares.size).reshape(self.log_shares.shape)
+        same = named[bank] == context[:, None]
+        others = jnp.logaddexp(logsumexp(joining, where=~same), opening)
+        return logsumexp(joining, where=same) - others
+
+    def _place(self, probe: ArrayLike) -> tuple[Array, Array]:
+        """Return the log weights of a probe joining each context, and of it opening one."""
+        joining, opening = _seat(self, _as_observation(self, "probe", probe))
+        weights = self.log_weights().reshape(self.log_shares.shape)
+        joining += weights[_rows(len(weights))[0]]
+        return jnp.where(self.time > 0, joining, -jnp.inf), opening + self.log_concentration
+
+
+def init(
+    num_dimensions: int,
+    *,
+    prior: Any = None,
+    concentration: ArrayLike = None,
+    log_concentration: ArrayLike = None,
+    particles_per_count: int = 64,
+    max_contexts: int = 8,
+) -> State:
+    """Start a filter for online use, with the arguments of `particle_filter`."""
+    dimensions = checks.count("num_dimensions", num_dimensions)
+    slots = checks.count("particles_per_count", particles_per_count, most=MAX_PARTICLES_PER_COUNT)
+    banks = checks.count("max_contexts", max_contexts, most=MAX_CONTEXTS)
+    rows = banks * (banks + 1) // 2
+    require(
+        rows * slots * dimensions <= MAX_STATISTICS,
+        f"{banks} banks of {slots:,} particles with {dimensions:,} dimensions are past the limit of "
+        f"{MAX_STATISTICS:,} context dimensions in all: lower particles_per_count or max_contexts",
+    )
+    log_alpha = as_log_concentration(concentration, log_concentration)
+    return _init(as_prior(prior, dimensions), log_alpha, dimensions, banks, slots)
+
+
+@partial(jax.jit, static_argnums=(2, 3, 4))
+def _init(prior: Any, log_concentration: Array, dimensions: int, banks: int, slots: int) -> State:
+    rows = banks * (banks + 1) // 2
+    return State(
+        prior=prior,
+        log_concentration=log_concentration,
+        time=jnp.int32(0),
+        latest=jnp.full(dimensions, jnp.nan, float),
+        statistics=repeated(prior.start(dimensions), rows * slots),
+        sizes=jnp.zeros((rows, slots)),
+        log_shares=jnp.full((banks, slots), -jnp.inf, float),
+        log_masses=jnp.full(banks, -jnp.inf, float),
+        log_scale=(jnp.zeros(()), jnp.zeros(())),
+    )
+
+
+def step(key: PRNGKeyArray, state: State, observation: ArrayLike) -> tuple[State, Choice]:
+    """Take in one observation, (dimensions,).
+
+    Pass the same key at every step: it is folded with the step's number, so the states are those
+    that `particle_filter` goes through with that key.
+    """
+    words = draw(key, state.time, len(state.log_masses))
+    return advance(state, words, _as_observation(state, "observation", observation))
+
+
+def draw(key: PRNGKeyArray, time: Int[Array, ""], banks: int) -> UInt32[Array, " banks"]:
+    """Return a step's random words, which are the same in either precision."""
+    return jax.random.bits(jax.random.fold_in(key, time), (banks,), jnp.uint32)
+
+
+@jax.jit
+def advance(
+    state: State, words: UInt32[Array, " banks"], observation: Float[Array, " dimensions"]
+) -> tuple[State, Choice]:
+    """Fill bank K from its own particles joining a context, and bank K - 1's opening one."""
+    banks, slots = state.log_shares.shape
+    bank_of, context_of = _rows(banks)
+    joining, opening = _seat(state, observation)
+
+    # Below the first bank lies the empty partition, until the first observation.
+    nothing = jnp.where((state.time == 0) & (jnp.arange(slots) == 0), 0, -jnp.inf)
+    below_shares = jnp.concatenate([nothing[None], state.log_shares[:-1]])
+    below_masses = jnp.concatenate([nothing[:1], state.log_masses[:-1]])
+    # A mass can be thousands of nats, which would take the digits of what is added to it.
+    base = jnp.nan_to_num(jnp.maximum(state.log_masses, below_masses), neginf=0)
+    own = state.log_shares + (state.log_masses - base)[:, None]
+    opened = below_shares + (below_masses - base)[:, None] + opening
+    first_row = np.flatnonzero(context_of == 0)
+    contexts = np.arange(banks)
+    exists = contexts <= contexts[:, None]
+    joined = take(joining, first_row[:, None] + contexts * exists) + own[:, None]
+    candidates = jnp.concatenate([opened[:, None], jnp.where(exists[..., None], joined, -jnp.inf)], 1)
+
+    row, column, log_shares, log_totals = jax.vmap(select)(words, candidates)
+    bank = jnp.arange(banks, dtype=jnp.int32)[:, None]
+    opens = (row == 0) | (row > bank + 1)  # The second only in a slot that stays empty.
+    context = jnp.where(opens, bank, row - 1)
+
+    # A parent in the bank below has one context fewer, so its rows start `bank` rows earlier.
+    shift = column - opens * bank * slots
+    inherited = jnp.arange(len(bank_of), dtype=jnp.int32)[:, None] * slots + shift[bank_of]
+    chosen = (first_row[:, None] + context) * slots + column
+    changed = chosen - column + jnp.arange(slots, dtype=jnp.int32)[None]
+
+    def before(stored: Array, empty: Array) -> Array:
+        return jnp.where(opens.reshape(1, -1), empty, take(stored, (slice(None), chosen.ravel())))
+
+    def after(stored: Array, updated: Array) -> Array:
+        kept = take(stored, (slice(None), inherited.ravel()))
+        return kept.at[:, changed.ravel()].set(updated, unique_indices=True, **UNCHECKED)
+
+    prior, sizes = state.prior, state.sizes.reshape(1, -1)
+    updated = prior.update(
+        jax.tree.map(before, state.statistics, prior.start(len(observation))), observation
+    )
+    # The CRP divides by t + alpha. Its t is taken here, which keeps the scale's terms small.
+    log_totals -= jnp.log(jnp.maximum(state.time, 1).astype(float))
+    leader = jnp.argmax(base + log_totals)
+    following = state._replace(
+        time=state.time + 1,
+        latest=observation,
+        statistics=jax.tree.map(after, state.statistics, updated),
+        sizes=after(sizes, before(sizes, jnp.zeros(())) + 1).reshape(state.sizes.shape),
+        log_shares=log_shares,
+        log_masses=(base - base[leader]) + (log_totals - log_totals[leader]),
+        log_scale=compensated_add(*state.log_scale, base[leader] + log_totals[leader]),
+    )
+    parents = jnp.maximum(bank - opens, 0) * slots + column
+    return following, Choice(parents.ravel(), context.ravel())
+
+
+def _rows(banks: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the bank and the context of each row of statistics: bank k has k + 1 rows."""
+    bank, context = np.tril_indices(banks)
+    return bank, context
+
+
+def _seat(state: State, observation: Array) -> tuple[Array, Array]:
+    """Return size x predictive for every context, and the predictive of a new one, as logs."""
+    prior = state.prior
+    joining = prior.log_predictive(state.statistics, observation).reshape(state.sizes.shape)
+    opening = prior.log_predictive(prior.start(len(observation)), observation)[0]
+    return joining + jnp.log(state.sizes), opening
+
+
+def _as_observation(state: State, name: str, value: ArrayLike) -> Array:
+    array = jnp.atleast_1d(as_cues(name, value))
+    require(
+        array.shape == (len(state.latest),),
+        f"{name} must have shape ({len(state.latest)},), got shape {array.shape}",
+    )
+    return array

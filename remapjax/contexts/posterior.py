@@ -1,0 +1,207 @@
+"""The particle filter over a whole sequence, and what can be read from it."""
+
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.nn import logsumexp
+from jaxtyping import Float, Int, PRNGKeyArray
+
+from remapjax import checks
+from remapjax.checks import ArrayLike, require
+from remapjax.contexts import banks, partitions
+from remapjax.contexts.inputs import as_cues, as_log_concentration, as_observations
+from remapjax.numerics import take
+
+MAX_COASSIGNED = 30_000
+MAX_ANCESTRY = 2_000_000_000
+_CAP_PROBABILITY = 0.01
+_PARTICLES_RESCORED = 256
+
+
+class Posterior(NamedTuple):
+    """What the filter believes. Its methods describe one run: `vmap` them with the filter.
+
+    Attributes:
+        log_evidence: (time,) log p(observations up to and including t). Its exponential is an
+            unbiased estimate, for partitions within the cap.
+        num_contexts: (time, max_contexts): [t, k] is P(k + 1 contexts), given observations so far.
+        cap_reached: Whether the cap on contexts ever had a probability over 0.01. If so, raise
+            `max_contexts` and run again.
+        observations: (time, dimensions) as given.
+        log_masses: (time, max_contexts) each bank's weight before the concentration.
+        log_scales: (time,) the part of it that all banks share.
+        history: Each step's `parents` and `contexts`, (time, particles), unless not recorded.
+        log_weights: (time, particles) each step's weights, if asked for.
+        state: The filter after the last observation, from which `step` can go on.
+    """
+
+    log_evidence: Array
+    num_contexts: Array
+    cap_reached: Array
+    observations: Array
+    log_masses: Array
+    log_scales: Array
+    history: banks.Choice | None
+    log_weights: Array | None
+    state: banks.State
+
+    def at_concentration(
+        self, concentration: ArrayLike = None, *, log_concentration: ArrayLike = None
+    ) -> "Posterior":
+        """Return the posterior that the same run gives at another concentration."""
+        log_alpha = as_log_concentration(concentration, log_concentration)
+        state = self.state._replace(log_concentration=log_alpha)
+        weights = self.log_weights
+        if weights is not None:
+            change = jnp.arange(self.log_masses.shape[1]) * (log_alpha - self.state.log_concentration)
+            weights = jax.nn.log_softmax(weights + jnp.repeat(change, state.sizes.shape[1])[None])
+        return _posterior(self.observations, self.log_masses, self.log_scales, self.history, weights, state)
+
+    def partitions(self) -> Int[Array, "particles time"]:
+        """Return each final particle's labels. Their log weights are `state.log_weights()`."""
+        return self._labels(jnp.arange(self.state.log_shares.size))
+
+    def coassignment(self) -> Float[Array, "time time"]:
+        """Return the probability that each two observations share a context, given them all."""
+        length, cap = self.num_contexts.shape
+        checks.count("the observations in a co-assignment matrix", length, most=MAX_COASSIGNED)
+        return partitions.coassignment(self.partitions(), jnp.exp(self.state.log_weights()), cap)
+
+    def best_partition(self) -> Int[Array, " time"]:
+        """Return the most probable labels found: the best of the heaviest particles, by exact score."""
+        weights = self.state.log_weights()
+        weights, heaviest = lax.top_k(weights, min(len(weights), _PARTICLES_RESCORED))
+        labels, state = self._labels(heaviest), self.state
+        score = partial(partitions.score, num_contexts=len(state.log_masses))
+        scores = jax.vmap(score, (None, None, 0, None))(
+            state.prior, self.observations, labels, state.log_concentration
+        )
+        return labels[jnp.where(jnp.isfinite(weights), scores.running[:, -1], -jnp.inf).argmax()]
+
+    def log_odds_same(self, probes: ArrayLike, visit: ArrayLike = 0) -> Float[Array, "..."]:
+        """Return the log odds that a next observation shares the context of a past one.
+
+        Args:
+            probes: (..., dimensions), each considered alone. The filter learns nothing from them.
+            visit: The past observation's index; negative counts from the end.
+        """
+        length, dimensions = self.observations.shape
+        rule = f"a whole number from {-length} to {length - 1}"
+        checks.each("visit", visit, rule, lambda x: (x >= -length) & (x < length) & (x % 1 == 0))
+        values = jnp.atleast_1d(as_cues("probes", probes))
+        require(
+            values.shape[-1] == dimensions,
+            f"probes must be (..., {dimensions}), got shape {values.shape}",
+        )
+        first = not checks.is_traced(visit) and visit == 0  # Its context is always number 0.
+        contexts = 0 if first else self.partitions()[:, jnp.asarray(visit, int)]
+        odds = lax.map(
+            lambda probe: self.state.log_odds_same(probe, contexts),
+            values.reshape(-1, dimensions),
+            batch_size=64,
+        )
+        return odds.reshape(values.shape[:-1])
+
+    def same_context(self, probes: ArrayLike, visit: ArrayLike = 0) -> Float[Array, "..."]:
+        """Return `log_odds_same` as a probability."""
+        return jax.nn.sigmoid(self.log_odds_same(probes, visit))
+
+    def _labels(self, particles: Array) -> Array:
+        require(self.history is not None, 'labels need the filter\'s history: drop record="nothing"')
+        require(self.log_evidence.ndim == 1, "this is a batch of posteriors: use jax.vmap")
+
+        def back(particles: Array, choice: Any) -> tuple[Array, Array]:
+            return take(choice.parents, particles).astype(jnp.int32), take(choice.contexts, particles)
+
+        labels = lax.scan(back, particles.astype(jnp.int32), self.history, reverse=True)[1]
+        return labels.T.astype(jnp.int32)
+
+
+def particle_filter(
+    key: PRNGKeyArray,
+    observations: ArrayLike,
+    *,
+    prior: Any = None,
+    concentration: ArrayLike = None,
+    log_concentration: ArrayLike = None,
+    particles_per_count: int = 64,
+    max_contexts: int = 8,
+    record: Literal["nothing", "labels", "weights"] = "labels",
+) -> Posterior:
+    """Infer contexts from a sequence of observations (Sanders et al., Eqs. 1 and 2).
+
+    It is exact while no bank has more partitions than particles. Where the prior is far broader
+    than the contexts it can lose the best partition with no sign; `contexts.infer` checks for that.
+
+    Args:
+        key: A JAX random key.
+        observations: (time, dimensions). NaN marks a cue that was not observed.
+        prior: Of one context's parameters: `NormalGamma()` by default.
+        concentration: The CRP's alpha, by default the paper's 0.001.
+        log_concentration: Its natural logarithm, instead.
+        particles_per_count: Particles in each bank.
+        max_contexts: The number of banks, and so the cap on contexts.
+        record: What to keep of each step: the parents and contexts that labels need, at 3 bytes a
+            particle; those and the weights; or nothing.
+    """
+    values = as_observations(observations)
+    state = banks.init(
+        values.shape[1],
+        prior=prior,
+        concentration=concentration,
+        log_concentration=log_concentration,
+        particles_per_count=particles_per_count,
+        max_contexts=max_contexts,
+    )
+    kinds = "nothing", "labels", "weights"
+    require(record in kinds, f"record cannot be {record!r}. {checks.suggestion(record, kinds)}")
+    require(
+        record == "nothing" or len(values) * state.log_shares.size <= MAX_ANCESTRY,
+        f"the history of {state.log_shares.size:,} particles over {len(values):,} steps is past the "
+        f'limit of {MAX_ANCESTRY:,} entries: use fewer particles, or record="nothing"',
+    )
+    return _filter(key, state, values, record)
+
+
+@partial(jax.jit, static_argnames="record")
+def _filter(key: PRNGKeyArray, state: banks.State, observations: Array, record: str) -> Posterior:
+    index = jnp.uint16 if state.log_shares.size <= 2**16 else jnp.int32
+
+    def step(state: banks.State, visit: Any) -> tuple[banks.State, Any]:
+        state, choice = banks.advance(state, *visit)
+        history = banks.Choice(choice.parents.astype(index), choice.contexts.astype(jnp.uint8))
+        return state, (
+            state.log_masses,
+            state.log_scale[0],
+            None if record == "nothing" else history,
+            state.log_weights() if record == "weights" else None,
+        )
+
+    times = jnp.arange(len(observations), dtype=jnp.int32)
+    words = jax.vmap(lambda time: banks.draw(key, time, len(state.log_masses)))(times)
+    state, records = lax.scan(step, state, (words, observations))
+    return _posterior(observations, *records, state)
+
+
+def _posterior(
+    observations: Array,
+    log_masses: Array,
+    log_scales: Array,
+    history: Any,
+    log_weights: Any,
+    state: banks.State,
+) -> Posterior:
+    """Bring in the concentration: alpha^(K - 1) for each bank, over the product of 1 + alpha / t."""
+    length, cap = log_masses.shape
+    weighted = log_masses + (jnp.arange(cap) * state.log_concentration)[None]
+    total = logsumexp(weighted, axis=1)
+    later = jax.nn.softplus(state.log_concentration - jnp.log(jnp.arange(1, length, dtype=float)))
+    evidence = log_scales + (total - jnp.cumsum(jnp.append(0, later)))
+    counts = jax.nn.softmax(weighted, axis=1)
+    capped = (counts[:, -1].max() > _CAP_PROBABILITY) & (length > cap)
+    return Posterior(
+        evidence, counts, capped, observations, log_masses, log_scales, history, log_weights, state
+    )

@@ -1,0 +1,94 @@
+"""Angles, such as heading, whose mean and concentration are unknown."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.nn import logsumexp
+from jax.scipy.special import i0e
+from jaxtyping import Float
+from scipy import special
+
+from remapjax import checks
+from remapjax.checks import ArrayLike
+from remapjax.numerics import compensated_add
+
+_SHARPNESS = 1e-3, 500, 30
+"""The least and greatest von Mises concentration, and the number of log-spaced points between."""
+
+
+class Statistics(NamedTuple):
+    """The resultant vector of each (dimension, context)'s angles.
+
+    Attributes:
+        count: Angles seen.
+        direction: The resultant's angle.
+        direction_lost: What rounding has taken from it.
+        shortfall: The count less the resultant's length. Kept apart, since that would cancel.
+    """
+
+    count: Array
+    direction: Array
+    direction_lost: Array
+    shortfall: Array
+
+
+class VonMises(NamedTuple):
+    """The prior of angles in radians, independent in each dimension.
+
+    The mean is uniform on the circle. The von Mises concentration has a Gamma(shape, rate) prior,
+    summed over 30 log-spaced points from 0.001 to 500, so the tightest context spans about 2.6°.
+    Each parameter is one number, or one for each dimension.
+    """
+
+    shape: ArrayLike = 0.01
+    rate: ArrayLike = 0.01
+
+    def check(self, num_dimensions: int) -> None:
+        """Refuse parameters that are improper, or that do not fit the observations."""
+        for name, value in self._asdict().items():
+            checks.positive(f"the prior's {name}", value)
+            checks.one_or_each(f"the prior's {name}", value, num_dimensions, "dimensions")
+
+    def start(self, num_dimensions: int) -> Statistics:
+        """Return the statistics of one context that has seen nothing."""
+        return Statistics(*jnp.zeros((4, num_dimensions, 1)))
+
+    def update(self, statistics: Statistics, observation: Float[Array, " dimensions"]) -> Statistics:
+        """Return each context's statistics after it has also seen this observation."""
+        seen, length, _, widening, turn = _add_angle(statistics, observation)
+        swing = jnp.where(seen, jnp.arctan2(jnp.sin(turn), length + jnp.cos(turn)), 0)
+        direction, lost = compensated_add(statistics.direction, statistics.direction_lost, swing)
+        shortfall = statistics.shortfall + jnp.where(seen, widening, 0)
+        return Statistics(statistics.count + seen, direction, lost, shortfall)
+
+    def log_predictive(
+        self, statistics: Statistics, observation: Float[Array, " dimensions"]
+    ) -> Float[Array, " contexts"]:
+        """Return the log density that each context gives this observation.
+
+        At concentration k, n angles with resultant R have density I0(kR) / (2 pi I0(k))^n.
+        """
+        seen, length, longer, widening, _ = _add_angle(statistics, observation)
+        points = np.geomspace(*_SHARPNESS)[:, None, None]
+        sharpness = jnp.asarray(points)
+        log_peak = jnp.asarray(-np.log(2 * np.pi * special.i0e(points)))
+        shape, rate = (jnp.asarray(value, float).reshape(1, -1, 1) for value in self)
+        # On log-spaced points, the Gamma density gains a factor of k.
+        belief = shape * jnp.log(sharpness) - rate * sharpness
+        belief = belief + statistics.count[None] * log_peak - sharpness * statistics.shortfall[None]
+        belief -= belief.max(axis=0, keepdims=True)
+        before = jnp.log(jnp.sum(jnp.exp(belief) * i0e(sharpness * length[None]), axis=0))
+        after = belief + log_peak - sharpness * widening[None]
+        after = logsumexp(after + jnp.log(i0e(sharpness * longer[None])), axis=0)
+        return jnp.where(seen, after - before, 0).sum(axis=0)
+
+
+def _add_angle(statistics: Statistics, observation: Array) -> tuple[Array, ...]:
+    """Return what is seen, the resultant before and after, the added shortfall, and the turn."""
+    turn = jnp.nan_to_num(observation)[:, None] - statistics.direction - statistics.direction_lost
+    length = jnp.maximum(statistics.count - statistics.shortfall, 0)
+    longer = jnp.hypot(length + jnp.cos(turn), jnp.sin(turn))
+    widening = 4 * length * jnp.sin(turn / 2) ** 2 / (length + 1 + longer)
+    return ~jnp.isnan(observation)[:, None], length, longer, widening, turn
