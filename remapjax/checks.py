@@ -103,6 +103,14 @@ def count(name: str, value: Any, *, least: int = 1, most: int = 2**31 - 1) -> in
     return whole
 
 
+def key(value: Any) -> None:
+    """Refuse a seed where a JAX random key is due."""
+    require(
+        not isinstance(value, int | np.integer | None),
+        f"key must be a JAX random key, such as jax.random.key(0), got {value!r}",
+    )
+
+
 def points(name: str, value: Any) -> Any:
     """Require finite x, y pairs, and return them as (points, 2). One bare pair is accepted."""
     array = sys.modules["jax"].numpy.asarray(value) if is_traced(value) else host_array(name, value)

@@ -3,7 +3,8 @@
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
+from jax.custom_batching import custom_vmap
 
 UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
@@ -25,3 +26,28 @@ def compensated_add(total: Array, lost: Array, term: Array) -> tuple[Array, Arra
     return larger, term - (larger - total)
 
 
+@custom_vmap
+def look_up(table: Array, index: Array) -> Array:
+    """Return `table.ravel()[index]`, and stay one flat gather under `vmap`.
+
+    On a CPU that is several times faster than the batched gather that `vmap` would make.
+    """
+    return take(table.ravel(), index)
+
+
+@look_up.def_vmap
+def _look_up_in_each(size: int, batched: Any, table: Array, index: Array) -> tuple[Array, bool]:
+    if batched[0]:
+        starts = jnp.arange(size, dtype=index.dtype) * (table.size // size)
+        index = index if batched[1] else index[None]
+        index = index + starts.reshape(-1, *[1] * (index.ndim - 1))
+    return look_up(table, index), True
+
+
+def materialise(arrays: Any) -> Any:
+    """Make XLA compute these once and store them.
+
+    On a CPU it ignores `optimization_barrier` when fusing, and repeats cheap work in every
+    consumer, often in a form that it then cannot vectorise. It cannot fuse across a branch.
+    """
+    return lax.cond(lax.optimization_barrier(True), lax.optimization_barrier, lambda x: x, arrays)

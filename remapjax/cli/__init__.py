@@ -32,6 +32,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"remapjax: {cause or error}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
-        message = "remapjax: stopped. Finished chunks are kept, and the same command resumes."
+        message = "remapjax: stopped. Any finished chunks are kept, and the same command resumes."
         print(message, file=sys.stderr, flush=True)
         os._exit(130)  # An orderly exit would wait for the chunk that is being computed.

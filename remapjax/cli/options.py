@@ -62,7 +62,7 @@ class Running:
         dry_run: Check everything and print the runs, compilations and disk size. Write nothing.
         float64: Compute in float64 rather than float32.
         memory_gb: Memory for a chunk, in GB. By default 1, or half of the GPUs' memory.
-        chunk_size: Most runs in a chunk. By default 1,024 a CPU core, or 65,536 a GPU.
+        chunk_size: Most runs in a chunk. By default up to 1,024 a CPU core, or 65,536 a GPU.
         shard: I/N runs only the I-th of N parts, for a job array. I may count from 0 or from 1.
         slurm: Run as a SLURM job array, and wait for it.
         tasks: Width of the SLURM array. By default 16.

@@ -53,7 +53,8 @@ def learn(
     Args:
         recording: A Moser-lab folder or `_pos.mat` file. With none, a rat is simulated.
         out: The folder for results and the figure.
-        goal: X,Y of a reward in metres, after scaling. Repeatable; a recording needs one.
+        goal: X,Y (with the comma) of a reward in metres, after scaling. Repeatable; a
+            recording needs one.
         learners: How many learners, each with its own seed, from 0.
         learning_rate: Step size of each update.
         discount: Discount for each step.

@@ -55,6 +55,8 @@ def read_grid(experiment: Experiment, file: Path | None, items: Sequence[str]) -
 
 def _values(field: Parameter, text: str) -> Any:
     """Read V, V1,V2,..., FIRST:LAST:COUNT or FIRST:LAST:COUNT:log."""
+    if field.optional and text.lower() == "none":
+        return None
     if field.kind in (int, float) and ":" in text:
         return _span(field, text)
     if field.kind is None and text.startswith("["):

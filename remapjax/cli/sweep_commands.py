@@ -2,7 +2,6 @@
 
 import inspect
 import io
-import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -101,7 +100,9 @@ def plot(folder: Path, /, *, partial: bool = False, json: Json = False) -> None:
     require(not partial or dataset["finished"].any(), f"{folder} holds no finished run yet")
     name = dataset.attrs["experiment"]
     built_in = name in experiments.names() and "figures" in dataset.attrs
-    _report(dataset, folder, experiments.get(name).summary if built_in else None, json)
+    summary = experiments.get(name).summary if built_in else None
+    # Only `run` can call a user's own summary, so what it wrote stays.
+    _report(dataset, folder, folder, summary, json, keep_summary=not built_in)
 
 
 def use_this_machine() -> None:
@@ -123,6 +124,7 @@ def execute(
 ) -> None:
     """Run a sweep as the options say, and report on it."""
     from remapjax.sweeps import Sweep
+    from remapjax.sweeps.fingerprint import digest
 
     shard, slurm = running.part(), running.cluster()
     if running.memory_gb is not None:
@@ -141,16 +143,24 @@ def execute(
         return text.show(job.dry_run(shard), text.dry_run, json)
     job.run(shard=shard, slurm=slurm, progress=True)
     if shard is None:
-        return _report(job.dataset(), out, experiment.summary, json)
+        drawn, stored = out, job.store.axes(job.store.manifest() or job.manifest)
+        if any(len(stored[name]) > len(values) for name, values in job.axes.items()):
+            # A part of the store must not replace the figures of the whole.
+            drawn /= (
+                "part-" + digest(repr([job.manifest["grid"], job.manifest["seeds"]]).encode())[:8]
+            )
+        return _report(job.dataset(), out, drawn, experiment.summary, json)
     done = {
         "shard": running.shard,
         "runs": int(job.share(shard).sum()),
-        "when_all_shards_are_done": f"remapjax plot {shlex.quote(str(out))}",
+        "when_all_shards_are_done": "run the same command without --shard, for the figures",
     }
     return text.show(done, text.pairs, json)
 
 
-def _report(dataset: Any, folder: Path, add_summary: Any, json: bool) -> None:
+def _report(
+    dataset: Any, out: Path, folder: Path, add_summary: Any, json: bool, keep_summary: bool = False
+) -> None:
     """Write the summary and figures beside the results, and print the summary."""
     from remapjax import plots
     from remapjax.sweeps import summarise
@@ -163,5 +173,5 @@ def _report(dataset: Any, folder: Path, add_summary: Any, json: bool) -> None:
             figure.savefig(picture := io.BytesIO(), format=kind)
             store.write(f"{name}.{kind}", picture.getvalue())
         files.append(str(folder / f"{name}.png"))
-    store.write("summary.json", text.as_json(summary).encode())
-    text.show(summary | {"out": str(folder), "figures": files}, text.results, json)
+    store.write("summary.json", text.as_json(summary).encode(), exclusive=keep_summary)
+    text.show(summary | {"out": str(out), "figures": files}, text.results, json)

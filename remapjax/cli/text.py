@@ -122,7 +122,11 @@ def _preparation(made: Summary) -> Iterator[str]:
             f"{made['spikes_in_dropped_bins']:,} spikes)",
         ),
         ("Empty maps", f"{made['silent_cells']:,} cells"),
-        ("Policy", f"shares {made['occupancy_overlap']:.0%} of the animal's occupancy"),
+        (
+            "Policy",
+            f"shares {made['occupancy_overlap']:.0%} of the animal's occupancy; left out "
+            f"{made['one_way_s']:,.1f} s in places never left or never reached",
+        ),
         ("", f"squared displacement, against the animal's, after 1 step: {squares(1)}"),
         ("", f"after 20 steps: {squares(20)}"),
     ]

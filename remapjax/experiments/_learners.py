@@ -26,6 +26,7 @@ SHARED = (
     "fixed_point_relative_value_error",
     "floor_relative_value_error",
     "initial_error",
+    "independent_cells",
     "true_values",
 )
 
@@ -98,6 +99,7 @@ def run_learner(
         "fixed_point_relative_value_error": fixed_point.value_error / initial,
         "floor_relative_value_error": floor.value_error / initial,
         "initial_error": initial,
+        "independent_cells": fixed_point.independent_cells,
         "true_values": td.true_values(policy, rewards, discount=config.discount),
     }
 

@@ -58,13 +58,23 @@ def prepare(config: Config, recording: recordings.Recording | None = None) -> Pr
     rates = maps.rates[fitted.kept]
     require(rates.any(), "no cell fires while the animal runs, so there is nothing to learn from")
     features = fields.normalise(rates)
+    visited.require_inside("goal", goals)
+    try:
+        fitted.arena.require_inside("goal", goals)
+    except checks.InputError as error:
+        raise checks.InputError(
+            f"{error}. The animal went there, but the bins were dropped: it never ran through "
+            f"them at min_speed, {config.min_speed:g} m/s, or never both reached and left them"
+        ) from None
     rewards = space.gaussian_rewards(fitted.arena, goals, width=config.reward_width)
+    starts, ends = path.spans()
 
     numbers: dict[str, Any] = {
         "bins": fitted.arena.num_bins,
         "bins_never_run_through": int((~maps.visited).sum()),
         "bins_not_connected": int((maps.visited & ~fitted.kept).sum()),
-        "seconds_in_dropped_bins": maps.occupancy[~fitted.kept].sum(),
+        "seconds_in_dropped_bins": (ends - starts)[fitted.arena.locate(path.positions) < 0].sum(),
+        "one_way_s": kde.one_way_seconds(visited, path),
         "spikes_in_dropped_bins": maps.counts[~fitted.kept].sum(),
         "slow_s": maps.dropped["slow_s"],
         "slow_spikes": maps.dropped["slow_spikes"],

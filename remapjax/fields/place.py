@@ -43,4 +43,9 @@ def even_centres(arena: Arena, num_cells: int) -> Float[np.ndarray, "cells xy"]:
         for strip, rows in zip(strips, per_column, strict=True)
         for patch in np.array_split(strip[strip[:, 1].argsort(kind="stable")], rows)
     ]
-    return np.array([patch.mean(axis=0) for patch in patches])
+    centres = np.array([patch.mean(axis=0) for patch in patches])
+    for cell in np.flatnonzero(arena.locate(centres) < 0):  # The middle of a bend is a wall.
+        centres[cell] = patches[cell][
+            np.linalg.norm(patches[cell] - centres[cell], axis=1).argmin()
+        ]
+    return centres

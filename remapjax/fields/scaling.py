@@ -22,7 +22,7 @@ def normalise(rates: ArrayLike) -> Float[Array, "bins cells"]:
     )
     peaks = jnp.abs(array).max(axis=0, keepdims=True)
     # Below this a peak's square underflows, and the gradient of the division with it.
-    firing = peaks > jnp.sqrt(np.finfo(array.dtype).tiny)
+    firing = ~(peaks <= jnp.sqrt(np.finfo(array.dtype).tiny))
     scaled = jnp.where(firing, array / jnp.where(firing, peaks, 1), 0)
     power = (scaled**2).sum(axis=1).mean()
-    return scaled / jnp.sqrt(jnp.where(power > 0, power, 1))
+    return scaled / jnp.sqrt(jnp.where(power == 0, 1, power))

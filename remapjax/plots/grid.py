@@ -51,8 +51,9 @@ def draw_curve(panel: Axes, dataset: xr.Dataset, name: str, colour: Any, words: 
     statistics = over_seeds(dataset, name)
     (along,) = statistics.dims
     statistics = statistics.assign_coords({along: statistics[along]}).dropna(along, subset=["mean"])
-    if failed := int(dataset["diverged"].sum()) if "diverged" in dataset else 0:
-        words += f" ({failed:,} diverged, left out)"
+    counts = statistics["count"].values
+    if failed := dataset.sizes["seed"] - (counts.min() if len(counts) else 0):
+        words += f" ({'up to ' * (len({*counts}) > 1)}{failed:,} failed runs left out)"
     x = _positions(panel, statistics[along])
     panel.fill_between(x, statistics["low"], statistics["high"], color=colour, alpha=0.3, lw=0)
     panel.plot(x, statistics["mean"], color=colour, label=words)
@@ -112,10 +113,10 @@ def _heat_map(panel: Axes, statistics: xr.Dataset, seeds: int, output: xr.DataAr
             ink = "white" if norm(mean[x, y]) < 0.6 else "black"
             panel.text(x, y, f"{mean[x, y]:.3g}", ha="center", va="center", color=ink, size=7)
     if len(failed := np.argwhere(statistics["count"].values < seeds)):
-        marks = panel.scatter(
+        panel.scatter(
             failed[:, 0] + 0.3, failed[:, 1] + 0.3, marker="x", s=14, color=style.VERMILION
         )
-        panel.legend([marks], ["failed runs left out"], loc="upper left", bbox_to_anchor=(0, -0.12))
+        panel.set_xlabel(f"{panel.get_xlabel()}\n(crosses: failed runs left out)")
 
 
 def _swept(dataset: xr.Dataset) -> list[str]:

@@ -63,7 +63,10 @@ def _draw_learning(panel: Axes, dataset: xr.Dataset) -> None:
         level = float(dataset[f"{name}_{_CURVE}"])
         panel.axhline(level, color=colour, ls="--", lw=1.2, label=f"{words}: {level:.3g}")
     panel.set(ylabel="value error / error at w = 0", title="Learning curve")
-    panel.set_ylim(0, 1.03 * float(curve["mean"].values.max(initial=1)))
+    top, floor = 1.03 * curve["mean"].values.max(initial=1), float(dataset[f"floor_{_CURVE}"])
+    if floor < 0.02:
+        panel.set_yscale("log")
+    panel.set_ylim(max(floor / 2, 1e-6) if floor < 0.02 else 0, top)
     panel.legend()
 
 
@@ -96,4 +99,6 @@ def _draw_map(panel: Axes, dataset: xr.Dataset, values: Any, title: str, **limit
 def _draw_floor(panel: Axes, dataset: xr.Dataset, title: str) -> None:
     goals = dataset["goals"].values.T
     panel.plot(*goals, "*", color=style.VERMILION, markeredgecolor="white", mew=0.5, ms=9)
-    panel.set(title=title, xlabel="x (m)", ylabel="y (m)", aspect="equal")
+    sides = np.ptp(dataset["bin_centres"].values, axis=0)
+    aspect = "equal" if sides.max() <= 4 * sides.min() else "auto"  # A track would be a sliver.
+    panel.set(title=title, xlabel="x (m)", ylabel="y (m)", aspect=aspect)

@@ -90,10 +90,16 @@ class Recording:
         repeated, copies = Counter(names).most_common(1)[0]
         require(copies == 1, f"{copies} cells are named {repeated}")
 
-        clock = clock[np.isfinite(clock)]
-        start, end, intervals = float(clock[0]), float(clock[-1]), np.diff(clock)
-        _require_one_clock(trains, start, end)
-        missing = np.round(intervals[intervals > max_gap] / path.frame_interval - 1).sum()
+        start, end = map(float, clock[np.isfinite(clock)][[0, -1]])
+        first, last = _recorded_span(trains, start, end)
+        if (unrecorded := (clock < first) | (clock > last)).any():
+            places = np.where(unrecorded[:, None], np.nan, places * scale)
+            before = path.dropped["no_position"]
+            path = TrackedPath.from_samples(clock, places, max_gap=max_gap, max_speed=max_speed)
+            path.dropped["before_or_after_all_spikes"] = path.dropped["no_position"] - before
+            path.dropped["no_position"] = before
+        frames = np.diff(clock[np.isfinite(clock)]) / path.frame_interval
+        missing = np.round(frames[frames > 1.9] - 1).sum()
         return cls(
             path=path,
             spike_times=tuple(trains),
@@ -158,7 +164,8 @@ def _require_plausible(
     if found.sum() < 2:
         return  # TrackedPath names that cause.
     times, positions = times[found], positions[found]
-    width = float(np.ptp(np.percentile(positions, [1, 99], axis=0), axis=0).max())
+    moved = np.append(True, np.diff(positions, axis=0).any(axis=1))  # Not a code for lost frames.
+    width = float(np.ptp(np.percentile(positions[moved], [1, 99], axis=0), axis=0).max())
     require(width > 0, "the position never changes, so there is no path")
     advice = (
         "Give --scale (scale= in Python), the metres per position unit: 0.01 for centimetres, "
@@ -180,14 +187,27 @@ def _require_plausible(
     )
 
 
-def _require_one_clock(trains: list[np.ndarray], start: float, end: float) -> None:
-    """Refuse spikes that miss the tracking, or that span it a hundred times over."""
+def _recorded_span(trains: list[np.ndarray], start: float, end: float) -> tuple[float, float]:
+    """Return when the cells were being recorded, refusing spikes that are on another clock.
+
+    Tracking that outlasts the spikes would count as silence, and pull down those places' rates.
+    """
     firing = [train for train in trains if len(train)]
     require(firing, "no cell has any spikes")
     first, last = min(train[0] for train in firing), max(train[-1] for train in firing)
-    during = sum(np.ptp(np.searchsorted(train, [start, end])) for train in firing)
+    spikes = sum(map(len, firing))
+    tracked = sum(np.ptp(np.searchsorted(train, [start, end])) for train in firing) / spikes
+    covered = (min(last, end) - max(first, start)) / (end - start)
+    # One cell may fall silent for long; a population does not.
+    population = len(firing) >= 5 and spikes >= 500
+    shifted = population and tracked < 0.8 and covered < 0.8
     require(
-        during >= 0.01 * sum(map(len, firing)),
+        tracked >= 0.01 and not shifted and (covered >= 0.1 or spikes < 100),
         f"spikes run from {first:.6g} to {last:.6g} s but tracking from {start:.6g} to "
-        f"{end:.6g} s, so under 1% of them are tracked: both must be seconds on one clock",
+        f"{end:.6g} s: both must be times in seconds, on one clock",
+    )
+    longest_silence = max(10, 100 * (last - first) / spikes) if population else np.inf
+    return (
+        float(first) if first - start > longest_silence else start,
+        float(last) if end - last > longest_silence else end,
     )

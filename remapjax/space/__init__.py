@@ -2,7 +2,7 @@
 
 from remapjax.space.arena import Arena
 from remapjax.space.foraging import forage
-from remapjax.space.kde import FittedPolicy, compare_movement, kde_policies, kde_policy
+from remapjax.space.kde import FittedPolicy, compare_movement, kde_matrix, kde_policies, kde_policy
 from remapjax.space.model_policies import goal_seeking, random_walk
 from remapjax.space.policy import Policy
 from remapjax.space.rewards import gaussian_rewards
@@ -18,6 +18,7 @@ __all__ = [
     "forage",
     "gaussian_rewards",
     "goal_seeking",
+    "kde_matrix",
     "kde_policies",
     "kde_policy",
     "random_walk",

@@ -76,6 +76,7 @@ class Arena:
         """
         require(paths, "an arena needs at least one path to fit")
         arrays = [checks.host_array("positions", path) for path in paths]
+        arrays = [np.column_stack([x, 0 * x]) if x.ndim == 1 else x for x in arrays]
         for array in arrays:
             require(array.shape[1:] == (2,), f"positions must be (time, 2), got {array.shape}")
         positions = np.concatenate(arrays)

@@ -15,6 +15,7 @@ from remapjax.space.tracking import TrackedPath
 
 STEP = 0.5
 HALF_WIDTH_IN_BINS = 1.5
+_LEAST_OVERLAP = 0.5
 _KERNEL_VALUES_AT_ONCE = 2**21
 
 
@@ -43,7 +44,8 @@ def kde_policy(
     """Estimate how the animal moves, as p(next bin, bin) with its rows normalised.
 
     Only the largest set of bins that can all reach each other is kept: a bin with no way out has
-    no value. The paper gives neither the step nor the kernel's width; the defaults are ours.
+    no value. Moves into a place that the animal never left, or out of one that it never reached,
+    are left out too. The paper gives no step or kernel width; the defaults are ours.
 
     Args:
         arena: The bins.
@@ -73,6 +75,7 @@ def kde_policies(
         f"allowed must be True or False for each of {arena.num_bins} bins, "
         f"got {usable.dtype} of shape {usable.shape}",
     )
+    require(paths, "paths is empty")
     densities = []
     for path in paths:
         require(
@@ -80,8 +83,12 @@ def kde_policies(
             f"a path must be a space.TrackedPath, got {type(path).__name__}: "
             "make one with space.TrackedPath.from_samples(times, positions)",
         )
-        starts, ends, weights = path.moves(step)
-        require(len(starts), f"no stretch of unbroken tracking lasts one step of {step:g} s")
+        starts, ends, weights = path.moves(step, _on_round_trips(arena, path))
+        require(
+            len(starts),
+            f"no unbroken tracking lasts one step of {step:g} s among places that the animal "
+            "both reaches and leaves",
+        )
         densities.append(joint_density(arena, starts, ends, weights, half_width=half_width))
 
     kept = chains.connected_bins(densities, usable)
@@ -90,8 +97,42 @@ def kde_policies(
         "the path connects fewer than two bins of the arena: check that both are in metres and "
         "overlap, or use a smaller bin size",
     )
-    matrices = [chains.normalise_rows(density[kept][:, kept]) for density in densities]
-    return [FittedPolicy(Policy.from_matrix(m), arena.restrict(kept), kept) for m in matrices]
+    return [FittedPolicy(_policy(d[kept][:, kept]), arena.restrict(kept), kept) for d in densities]
+
+
+def _on_round_trips(arena: Arena, path: TrackedPath) -> Bool[np.ndarray, " time"]:
+    """Mark the samples in the largest set of bins that the animal itself moved to and fro among.
+
+    Where tracking ends in a new place, the kernel's tails alone would lead back out, and so
+    seldom that the chain would spend all its time there.
+    """
+    bins, size = arena.locate(path.positions) + 1, arena.num_bins + 1
+    steps = bins[:-1][path.joined], bins[1:][path.joined]
+    graph = sparse.csr_array((np.ones(len(steps[0])), steps), shape=(size, size))
+    return chains.connected_bins([graph], np.ones(size, bool))[bins]
+
+
+def _policy(density: sparse.csr_array) -> Policy:
+    policy = Policy.from_matrix(chains.normalise_rows(density))
+    overlap = np.minimum(policy.stationary, density.sum(axis=1) / density.sum()).sum()
+    require(
+        overlap >= _LEAST_OVERLAP,
+        f"the fitted policy would spend only {overlap:.0%} of its time where the animal did, "
+        "because the tracked path enters some places far more often than it leaves them: use a "
+        "longer recording, or bridge its gaps with a larger max_gap (--max-gap)",
+    )
+    return policy
+
+
+def kde_matrix(
+    arena: Arena, path: TrackedPath, *, step: float = STEP, half_width: float | None = None
+) -> sparse.csr_array:
+    """Return the paper's estimate as it stands: `kde_policy` with nothing left out.
+
+    A bin that no move starts near has an empty row, so this need not be a policy.
+    """
+    half_width = HALF_WIDTH_IN_BINS * arena.bin_size if half_width is None else half_width
+    return chains.normalise_rows(joint_density(arena, *path.moves(step), half_width=half_width))
 
 
 def joint_density(
@@ -138,6 +179,12 @@ def _kernel(
     used = (bins >= 0) & (values > 0)
     rows = np.concatenate([[0], used.sum(axis=(1, 2)).cumsum()])
     return sparse.csr_array((values[used], bins[used], rows), shape=(len(bins), arena.num_bins))
+
+
+def one_way_seconds(arena: Arena, path: TrackedPath) -> float:
+    """Return the time that `kde_policy` leaves out, in places never left or never reached."""
+    starts, ends = path.spans()
+    return float((ends - starts)[~_on_round_trips(arena, path)].sum())
 
 
 def compare_movement(

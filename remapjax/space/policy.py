@@ -76,8 +76,9 @@ class Policy(NamedTuple):
         """Return the dense transition matrix, [bin, next bin]."""
         return self.to_sparse().toarray()
 
-    def expect_next(self, values: Float[Array, "bins ..."]) -> Float[Array, "bins ..."]:
+    def expect_next(self, values: ArrayLike) -> Float[Array, "bins ..."]:
         """Return P @ values: for each bin, the mean of `values` over where it leads."""
+        values = jnp.asarray(values, float)
         following = take(values, self.successors)
         probabilities = jnp.asarray(self.probabilities, values.dtype)
         return jnp.einsum("bs,bs...->b...", probabilities, following, precision="highest")

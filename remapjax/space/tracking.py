@@ -12,7 +12,8 @@ MAX_GAP = 0.5
 MAX_SPEED = 5.0
 # At high frame rates, jitter of a few centimetres is fast too, and is no jump.
 _LEAST_JUMP = 0.1
-_SHORTEST_STRETCH = 1.0
+# Shortest first, so that good tracking between two flickers is joined up and not dropped.
+_SHORT_STRETCHES = 0.01, 0.1, 0.3, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,8 @@ class TrackedPath:
             positions: (time, xy) in metres, or (time,) along a track. NaN marks a lost frame.
             max_gap: Tracking is broken where good samples are more seconds apart than this.
             max_speed: A move faster than this (m/s) and longer than 10 cm is a tracking jump. It
-                breaks the tracking, and a stretch beside it that lasts under 1 s is dropped.
+                breaks the tracking, and a stretch beside it is dropped if it lasts under 1 s
+                or never moves.
         """
         checks.positive("max_gap", max_gap)
         checks.positive("max_speed", max_speed)
@@ -75,8 +77,10 @@ class TrackedPath:
             "give times in seconds, or raise max_gap (--max-gap)",
         )
 
-        glitch = _glitches(clock, places, max_gap, max_speed)
-        clock, places = clock[~glitch], places[~glitch]
+        for seconds in _SHORT_STRETCHES:
+            glitch = _glitches(clock, places, max_gap, max_speed, seconds)
+            require(not glitch.all(), "the path is all tracking jumps")
+            clock, places = clock[~glitch], places[~glitch]
         gaps, jumps = _breaks(clock, places, max_gap, max_speed)
         joined = ~(gaps | jumps)
         require(joined.any(), "the path is all gaps and jumps: no two samples are joined")
@@ -84,7 +88,7 @@ class TrackedPath:
             "no_time": int((~timed).sum()),
             "no_position": int((~found).sum()),
             "repeated_time": int((~fresh).sum()),
-            "tracking_jump": int(glitch.sum()),
+            "tracking_jump": int(fresh.sum()) - len(clock),
         }
         return cls(clock, places, joined, frame_interval, dropped)
 
@@ -110,19 +114,22 @@ class TrackedPath:
         return np.divide(distances, after - before, out=np.zeros(len(first)), where=after > before)
 
     def moves(
-        self, seconds: float
+        self, seconds: float, usable: Bool[np.ndarray, " time"] | None = None
     ) -> tuple[
         Float[np.ndarray, "moves xy"], Float[np.ndarray, "moves xy"], Float[np.ndarray, " moves"]
     ]:
         """Return the start, end and weight of each unbroken move that lasts `seconds`.
 
-        One move starts at each sample, weighted by that sample's share of the time.
+        One move starts at each sample, weighted by that sample's share of the time. Both of
+        its ends must be at `usable` samples.
         """
         _, last = self._stretch_times()
         whole = self.times + seconds <= last + 1e-4 * self.frame_interval
         starts, ends = self.spans()
-        arrivals = np.minimum(self.times + seconds, last)[whole]
-        return self.positions[whole], self._at(arrivals), (ends - starts)[whole]
+        arrivals = np.minimum(self.times + seconds, last)
+        if usable is not None:
+            whole &= usable & usable[np.searchsorted(starts, arrivals, side="right") - 1]
+        return self.positions[whole], self._at(arrivals[whole]), (ends - starts)[whole]
 
     def _at(self, times: Float[np.ndarray, " points"]) -> Float[np.ndarray, "points xy"]:
         return np.stack([np.interp(times, self.times, axis) for axis in self.positions.T], axis=1)
@@ -174,13 +181,17 @@ def _glitches(
     positions: Float[np.ndarray, "time xy"],
     max_gap: float,
     max_speed: float,
+    seconds: float,
 ) -> Bool[np.ndarray, " time"]:
-    """Mark the samples of short stretches that start or end in a jump."""
+    """Mark stretches beside a jump that are short, or frozen, as a code for lost tracking is."""
     gaps, jumps = _breaks(times, positions, max_gap, max_speed)
     first, last = _stretch_ends(gaps | jumps)
     jump_before = np.pad(jumps, 1)
     beside_jump = jump_before[first] | jump_before[last + 1]
-    return beside_jump & (times[last] - times[first] < _SHORTEST_STRETCH)
+    changes = np.append(0, np.diff(positions, axis=0).any(axis=1).cumsum())
+    return beside_jump & (
+        (times[last] - times[first] < seconds) | (changes[last] == changes[first])
+    )
 
 
 def _stretch_ends(breaks: Bool[np.ndarray, " intervals"]) -> tuple[np.ndarray, np.ndarray]:

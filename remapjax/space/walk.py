@@ -22,6 +22,7 @@ def sample_path(key: PRNGKeyArray, policy: Policy, num_steps: int) -> Int[Array,
 
     This is the very path that `td.learn` follows with the same key, in either precision.
     """
+    checks.key(key)
     require_policy(policy)
     return _sample_path(key, policy, checks.count("num_steps", num_steps, most=MAX_STEPS))
 

@@ -14,7 +14,7 @@ from remapjax.checks import InputError, require, suggestion
 from remapjax.sweeps import chunks
 from remapjax.sweeps.config import parameters, with_values
 from remapjax.sweeps.experiment import Experiment
-from remapjax.sweeps.jaxprs import can_hang, peak_bytes
+from remapjax.sweeps.jaxprs import can_hang, operations, peak_bytes
 
 _NEEDS_A_VALUE = (TypeError, IndexError, ValueError)
 """What JAX and NumPy raise on meeting a tracer where they need a number."""
@@ -98,6 +98,10 @@ class Batch:
             return {name: x if axis in self.axes_of(name) else x[0] for name, x in stacks.items()}
 
         return looped
+
+    def work(self, layout: chunks.Layout) -> float:
+        """Estimate the operations that one device does for a chunk."""
+        return operations(self._trace(layout.per_device))
 
     def output_bytes(self, shape: tuple[int, ...]) -> int:
         """Return the size of the results of a block of runs."""
@@ -232,6 +236,12 @@ def _as_arrays(inputs: tuple[Any, ...]) -> Any:
             f"simulate's inputs must be arrays, or tuples and dicts of them, got a "
             f"{type(leaf).__name__}: turn it into arrays in the experiment's prepare",
         )
+        if not isinstance(leaf, jax.Array) and np.asarray(leaf).dtype.kind in "iu":
+            narrowed = np.asarray(leaf).astype(jnp.result_type(np.asarray(leaf).dtype))
+            require(
+                np.array_equal(narrowed, leaf),
+                "an input holds integers too large for 32 bits: shift them, or use float64",
+            )
     return jax.tree.map(jnp.asarray, inputs)
 
 

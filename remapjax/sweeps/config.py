@@ -7,7 +7,8 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Any, Literal, NamedTuple, NoReturn, Union, get_args, get_origin
 
 from remapjax.checks import InputError, require, suggestion
 
@@ -29,18 +30,29 @@ def parameter(default: Any, help: str = "", unit: str = "", *, static: bool = Fa
 
 
 class Parameter(NamedTuple):
-    """One field of a config. Its `kind` is float, int, bool or str, or None for anything else."""
+    """One field of a config. Its `kind` is float, int, bool or str, or None for anything else.
+
+    Its `depth` is how many tuples deep its value is, and None where that is not declared.
+    """
 
     name: str
     kind: type | None
     choices: tuple[Any, ...]
+    optional: bool
+    depth: int | None
     traced: bool
     help: str
     unit: str
 
     def convert(self, value: Any) -> Any:
         """Return the value as this field's plain Python type, or refuse it."""
+        if value is None and self.optional:
+            return None
         if self.kind is None:
+            require(
+                not self.depth or _depth(value) <= self.depth,
+                f"{self.name} takes one tuple as a whole and cannot be swept, got {value!r:.60}",
+            )
             return _frozen(value)
         if getattr(value, "shape", None) == ():
             value = value.item()
@@ -65,18 +77,23 @@ def parameters(config: Any) -> dict[str, Parameter]:
         if isinstance(hint, str):
             with contextlib.suppress(NameError):
                 hint = eval(hint, dict(vars(inspect.getmodule(type(config)) or builtins)))
+        default = getattr(config, field.name)
+        options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+        optional = NoneType in options or default is None
+        hint, *others = [option for option in options if option is not NoneType] or [None]
         choices = get_args(hint) if get_origin(hint) is Literal else ()
         kind = type(choices[0]) if choices else hint
-        kind = kind if any(kind is known for known in _KINDS) else None
+        kind = kind if not others and any(kind is known for known in _KINDS) else None
+        depth = _declared_depth(hint) or (None if _depth(default) or hint is tuple else 0)
         notes = field.metadata
-        traced = hint is float and not notes.get("static")
+        traced = kind is float and not (optional or choices or notes.get("static"))
         require(
             field.init,
             f"the config's field {field.name} has init=False, so it would not follow a sweep: "
             "make it a property",
         )
         words = notes.get("help", ""), notes.get("unit", "")
-        found[field.name] = Parameter(field.name, kind, choices, traced, *words)
+        found[field.name] = Parameter(field.name, kind, choices, optional, depth, traced, *words)
     return found
 
 
@@ -106,6 +123,17 @@ def static_view(config: Any) -> Any:
     for name in fields.keys() - hidden:
         object.__setattr__(view, name, getattr(config, name))
     return view
+
+
+def _depth(value: Any) -> int:
+    if isinstance(value, tuple | list):
+        return 1 + max(map(_depth, value), default=0)
+    return getattr(value, "ndim", 0)
+
+
+def _declared_depth(hint: Any) -> int:
+    nested = get_origin(hint) in (tuple, list)
+    return 1 + max(map(_declared_depth, get_args(hint)), default=0) if nested else 0
 
 
 def _frozen(value: Any) -> Any:

@@ -38,6 +38,11 @@ def default_runs_per_device() -> int:
     return 1024 if jax.default_backend() == "cpu" else 65_536
 
 
+def operations_per_chunk() -> float:
+    """Return about two minutes of one device's work. The figure for a GPU is a guess."""
+    return 5e12 if jax.default_backend() == "cpu" else 5e14
+
+
 def default_memory() -> int:
     """Return the bytes that a chunk may take, over all local devices."""
     devices = jax.local_devices()

@@ -27,6 +27,7 @@ from remapjax.sweeps.progress import progress_bar
 from remapjax.sweeps.slurm import Slurm, run_on_slurm
 from remapjax.sweeps.store import Store
 
+_FEWEST_RUNS_PER_DEVICE = 16
 _FILE_OVERHEAD = 20_000
 
 
@@ -57,7 +58,8 @@ def sweep(
         inputs: Arrays that `simulate` takes after the config, or whatever `prepare` takes.
         float64: Compute in float64. By default, follow JAX's own setting.
         memory: Bytes that a chunk may take: by default 1 GiB, or half of the GPUs' memory.
-        chunk_size: The most runs in a chunk: by default 1,024 a CPU core or 65,536 a GPU.
+        chunk_size: The most runs in a chunk: by default 1,024 a CPU core or 65,536 a GPU, and
+            fewer if those would take over about two minutes.
         shard: (i, n) runs only the i-th of n parts, counted from 0 or from 1. The result is then
             partial, as `load` describes.
         slurm: Run on a SLURM cluster, and wait for it.
@@ -169,7 +171,11 @@ class Sweep:
         with jax.enable_x64(self.float64):
             tasks = self._plan(remaining, prepare)
             self.store.claim(self.manifest)
-            with progress_bar(self.experiment.name, *counts, show=progress) as advance:
+            pieces = sum(chunks.count(task.work, task.layout.shape) for task in tasks)
+            label = f"{self.experiment.name}, in {pieces:,} chunk{'s' * (pieces != 1)}"
+            with progress_bar(
+                label if tasks else self.experiment.name, *counts, show=progress
+            ) as advance:
                 while tasks:  # Popping frees each compiled program when its work is done.
                     task = tasks.pop(0)
                     self._compute(task, prepare(*task.point.values()), advance)
@@ -220,6 +226,10 @@ class Sweep:
         if self.chunk_size:
             count = min(count, self.chunk_size)
             runs = self.chunk_size // count
+        else:  # Long runs go in smaller chunks, so that a crash costs about two minutes.
+            whole = chunks.lay_out(work, runs, count)
+            if (excess := batch.work(whole) / devices.operations_per_chunk()) > 1:
+                runs = max(_FEWEST_RUNS_PER_DEVICE, int(math.prod(whole.per_device) / excess))
         layout, memory = batch.fit(work, runs, int(self.memory or devices.default_memory()), count)
         require(
             memory <= (self.memory or memory),

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import jax
+
 from remapjax.checks import require
 
 
@@ -13,7 +15,8 @@ class Prepared(NamedTuple):
     Attributes:
         inputs: The arrays, or pytrees of them, that `simulate` takes after the config.
         context: An `xarray.Dataset` to store with the results: labels for the outputs'
-            dimensions, and whatever else a figure needs.
+            dimensions, and whatever else a figure needs. Attributes that differ between
+            settings are not kept: make those variables.
     """
 
     inputs: tuple[Any, ...] = ()
@@ -50,6 +53,10 @@ class Experiment:
         require(
             dataclasses.is_dataclass(self.config) and not isinstance(self.config, type),
             f"config must be an instance of a dataclass, such as Config(), got {self.config!r}",
+        )
+        require(
+            not isinstance(self.simulate, jax.stages.Wrapped),
+            "simulate must not be wrapped in jax.jit: the sweep compiles it",
         )
         for output, names in self.dims.items():
             require(

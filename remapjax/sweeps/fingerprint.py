@@ -1,13 +1,19 @@
 """Fingerprints of code, settings and inputs, so that a store never mixes two sweeps."""
 
 import ast
+import contextlib
 import dataclasses
+import dis
+import enum
 import functools
 import hashlib
 import inspect
+import re
+import sys
 import textwrap
 from collections.abc import Mapping
 from os import PathLike
+from types import CodeType
 from typing import Any
 
 import jax
@@ -18,6 +24,8 @@ from remapjax.checks import require
 
 def plain(value: Any) -> Any:
     """Return a value as JSON would hold it, with a hash in place of each array or function."""
+    if isinstance(value, enum.Enum):
+        return repr(value)
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
@@ -36,7 +44,7 @@ def plain(value: Any) -> Any:
         fields = [field.name for field in dataclasses.fields(value) if field.compare]
         return {name: plain(getattr(value, name)) for name in fields}
     if callable(value):
-        return _source_hash(value)
+        return digest(repr(code_hashes(value)).encode())
     if isinstance(value, jax.Array) and jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key):
         value = jax.random.key_data(value)
     array = np.asarray(value, order="C")
@@ -48,14 +56,84 @@ def plain(value: Any) -> Any:
     return f"{array.dtype}{list(array.shape)} {digest(array.reshape(-1).view(np.uint8).data)}"
 
 
-def _source_hash(function: Any) -> str:
-    """Hash a function's own code, without its comments and layout, or what it calls."""
-    name = getattr(function, "__name__", type(function).__name__)
+def code_hashes(*roots: Any) -> dict[str, str]:
+    """Hash functions and classes, and the user's functions and constants that they name.
+
+    Installed packages are not followed. Nor are lists, dicts and variables that the code assigns
+    to, which are more often logs and counters than settings.
+    """
+    hashes: dict[str, str] = {}
+    pending, seen = [("", root) for root in roots if root is not None], set()
+    while pending:
+        name, value = pending.pop(0)
+        parts: dict[str, Any] = {}
+        if callable(value):
+            if id(value) in seen:
+                continue
+            seen.add(id(value))
+            text, parts = _parts_of(value)
+        elif _is_constant(value):
+            text = repr(plain(value))
+        else:
+            continue
+        name = name or getattr(value, "__name__", type(value).__name__)
+        hashes[name] = digest((hashes.get(name, "") + text).encode())
+        pending += sorted(parts.items(), key=lambda item: item[0])
+    return hashes
+
+
+def _is_constant(value: Any) -> bool:
+    if dataclasses.is_dataclass(value):
+        value = tuple(getattr(value, field.name) for field in dataclasses.fields(value))
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    if isinstance(value, np.ndarray):
+        return value.dtype != object
+    return isinstance(value, int | float | str | enum.Enum | np.generic | jax.Array | None)
+
+
+def _parts_of(thing: Any) -> tuple[str, dict[str, Any]]:
+    """Return a callable's own code, without comments and layout, and what it depends on."""
+    if isinstance(thing, functools.partial):
+        return "", {"partial": thing.func, "arguments": thing.args, **thing.keywords}
+    if inspect.ismethod(thing):
+        return "", {thing.__name__: thing.__func__, **getattr(thing.__self__, "__dict__", {})}
+    thing = inspect.unwrap(thing)
+    package = (getattr(thing, "__module__", None) or "builtins").partition(".")[0]
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    installed = package in sys.stdlib_module_names or re.search("(site|dist)-packages", file)
+    theirs = package != "remapjax" and not installed
+    if inspect.isclass(thing):
+        members = dict(inspect.getmembers_static(thing)) if theirs else {}
+        members = {
+            n: getattr(m, "fget", m) for n, m in members.items() if n == "__call__" or n[:2] != "__"
+        }
+        return "", {name: member for name, member in members.items() if callable(member)}
+    if not inspect.isfunction(thing):
+        held = getattr(thing, "__dict__", {}) if theirs else {}
+        return getattr(thing, "__name__", ""), {"class": type(thing), **held}
+
+    codes = [thing.__code__]
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+    steps = [(i.opname, i.argval) for c in codes for i in dis.get_instructions(c)]
+    assigned = {name for step, name in steps if step in ("STORE_GLOBAL", "STORE_DEREF")}
+    named = {name for step, name in steps if step == "LOAD_GLOBAL"} if theirs else set()
+    parts = {name: thing.__globals__[name] for name in named & thing.__globals__.keys()}
+    for name, cell in zip(thing.__code__.co_freevars, thing.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # A variable not yet assigned.
+            parts[name] = cell.cell_contents
+    parts = {name: part for name, part in parts.items() if name not in assigned}
+    if thing.__defaults__:
+        parts[f"defaults of {thing.__name__}"] = thing.__defaults__
+    if installed:
+        return thing.__qualname__, parts
     try:
-        code = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function))))
-    except (OSError, TypeError, SyntaxError):  # Typed at a prompt, built in, or part of a line.
-        return str(name)
-    return f"{name} {digest(code.encode())}"
+        return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(thing)))), parts
+    except (OSError, SyntaxError):  # Typed at a prompt, or part of a line.
+        return repr(
+            [step for step in steps if not isinstance(step[1], CodeType | frozenset)]
+        ), parts
 
 
 def digest(data: Any) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from remapjax import checks
 from remapjax.checks import InputError, require, suggestion
 from remapjax.sweeps.config import parameters, with_values
+from remapjax.sweeps.fingerprint import plain
 
 MAX_RUNS = 100_000_000
 MAX_POINTS = 2_000_000
@@ -34,16 +35,15 @@ def resolve(config: Any, grid: Mapping[str, Any], seeds: Any) -> tuple[Any, Axes
             raise InputError(f"there is no parameter {name!r}. {suggestion(name, fields)}")
         field = fields[name]
         several = isinstance(given, Iterable) and not isinstance(given, str)
-        is_sequence = isinstance(getattr(config, name), tuple | list | np.ndarray)
-        if is_sequence or not several or getattr(given, "shape", None) == ():
+        if field.depth != 0 or not several or getattr(given, "shape", None) == ():
             fixed[name] = field.convert(given)
         else:
             given = given.tolist() if hasattr(given, "tolist") else given
             values = [field.convert(value) for value in itertools.islice(given, MAX_POINTS + 1)]
             require(
-                all(isinstance(value, int | float) for value in values)
-                or all(isinstance(value, str) for value in values),
-                f"the values of {name} must be all numbers or all text, got {values!r:.60}",
+                {*map(type, values)} <= {bool, int, float} or {*map(type, values)} == {str},
+                f"the values of {name} must be all plain numbers or all plain text (for a choice, "
+                f"use typing.Literal), got {values!r:.60}",
             )
             axes[name] = _distinct(name, values)
 
@@ -57,18 +57,31 @@ def resolve(config: Any, grid: Mapping[str, Any], seeds: Any) -> tuple[Any, Axes
         require(size <= most, f"the sweep has {size:,} {what}; the limit is {most:,}")
 
     base = with_values(config, fixed)
-    for point in grid_points(axes, list(axes)[1:]):
-        try:
-            checked = dataclasses.replace(base, **point)
-        except (ValueError, AssertionError) as error:
-            raise at_point(point, error) from None
-        # Traced values never pass through __post_init__, so a change made there would be lost.
-        for name, field in fields.items():
-            require(
-                not field.traced or getattr(checked, name) == point.get(name, getattr(base, name)),
-                f"the config's __post_init__ changes {name}, which is traced: it may only check it",
-            )
+    _check_points(base, axes)
     return base, axes
+
+
+def _check_points(base: Any, axes: Axes) -> None:
+    """Build every point's config. Traced values never pass through `__post_init__` again."""
+    static = static_names(base, axes)
+    traced = [name for name in list(axes)[1:] if name not in static]
+    for setting in grid_points(axes, static):
+        first: dict[str, Any] = {}
+        for values in grid_points(axes, traced):
+            try:
+                checked = dataclasses.replace(base, **values, **setting)
+            except (ValueError, AssertionError) as error:
+                raise at_point(values | setting, error) from None
+            held = getattr(checked, "__dict__", None) or dataclasses.asdict(checked)
+            first = first or held
+            for name, value in held.items():
+                expected = values[name] if name in values else first.get(name)
+                if value is not expected and plain(value) != plain(expected):
+                    raise InputError(
+                        f"the config's __post_init__ sets {name} from a traced value "
+                        f"({', '.join(traced)}), so it would not follow the sweep: compute it in "
+                        "simulate or in a plain property"
+                    )
 
 
 def static_names(config: Any, axes: Axes) -> list[str]:
@@ -89,7 +102,8 @@ def describe_point(point: Mapping[str, Any]) -> str:
 
 def at_point(point: Mapping[str, Any], error: Exception) -> InputError:
     """Return the error, led by the grid point that caused it."""
-    return InputError(f"at {describe_point(point)}: {error}" if point else str(error))
+    cause = str(error) or f"the config's __post_init__ raised {type(error).__name__}"
+    return InputError(f"at {describe_point(point)}: {cause}" if point else cause)
 
 
 def positions(values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """What a traced program tells before it is compiled."""
 
+import math
 from typing import Any
 
 import jax
@@ -28,6 +29,23 @@ def peak_bytes(jaxpr: Any) -> int:
         peak = max(peak, alive, inside + (alive if loops else before))
         alive -= freed[step]
     return peak
+
+
+def operations(jaxpr: Any) -> float:
+    """Estimate a program's work as the values that it computes. A `while` loop counts once."""
+    total = 0.0
+    for eqn in jaxpr.eqns:
+        if inner := _inner(eqn):
+            total += eqn.params.get("length", 1) * max(map(operations, inner))
+        elif eqn.primitive.name not in ("broadcast_in_dim", "reshape", "slice", "squeeze"):
+            size = sum(getattr(var.aval, "size", 0) for var in eqn.outvars)
+            if eqn.primitive.name == "dot_general":
+                (summed, _), _ = eqn.params["dimension_numbers"]
+                size *= math.prod(eqn.invars[0].aval.shape[axis] for axis in summed)
+            # An update in place touches only what it writes.
+            in_place = eqn.primitive.name.startswith(("scatter", "dynamic_update"))
+            total += max(var.aval.size for var in eqn.invars[1:]) if in_place else size
+    return total
 
 
 def can_hang(jaxpr: Any) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from remapjax.sweeps.config import parameters
 from remapjax.sweeps.experiment import Experiment
-from remapjax.sweeps.fingerprint import digest, plain
+from remapjax.sweeps.fingerprint import code_hashes, digest, plain
 from remapjax.sweeps.grid import Axes
 
 FORMAT_VERSION = 1
@@ -30,9 +30,8 @@ def new_manifest(
     return {
         "format_version": FORMAT_VERSION,
         "experiment": experiment.name,
-        "code": plain(
-            [experiment.simulate, experiment.prepare, experiment.dims, experiment.shared]
-        ),
+        "code": code_hashes(experiment.simulate, experiment.prepare, type(config))
+        | {"dims": plain([experiment.dims, experiment.shared])},
         "precision": "float64" if float64 else "float32",
         "config": {name: plain(getattr(config, name)) for name in fields if name not in axes},
         "inputs": hashes,
@@ -68,12 +67,14 @@ def differences(stored: dict[str, Any], axes: Axes, asked: dict[str, Any]) -> It
         else:
             same = was.get(name) == now.get(name)
         if not same:
-            yield f"its {name} is {was.get(name)!s:.80}, not {now.get(name)!s:.80}"
+            advice = " (to extend it, list the old values too)" if name in stored["grid"] else ""
+            yield f"its {name} is {was.get(name)!s:.80}, not {now.get(name)!s:.80}{advice}"
     for name in sorted(stored["inputs"] | asked["inputs"]):
         if stored["inputs"].get(name) != asked["inputs"].get(name):
             yield f"its {name} differs"
-    if stored["code"] != asked["code"]:
-        yield "the experiment's code has changed"
+    names = sorted(stored["code"] | asked["code"])
+    if changed := [name for name in names if stored["code"].get(name) != asked["code"].get(name)]:
+        yield f"the experiment's code has changed ({', '.join(changed[:5])})"
 
 
 def sweep_id(manifest: dict[str, Any]) -> str:

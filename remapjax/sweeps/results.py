@@ -64,7 +64,11 @@ def describe_missing(store: Store, axes: Axes, done: np.ndarray) -> str:
         text += f" at {describe_point(some)}"
     if store.damaged:
         text += f". Damaged chunks: {shortened(store.damaged)}"
-    return f"{text}. Run the same command again to finish it"
+    if not any(store.folder.glob("extensions/*.json")):
+        return f"{text}. Run the same command again to finish it"
+    grid = describe_point({name: f"[{shortened(axes[name].tolist())}]" for name in names})
+    asked = f"all {len(axes[seeds]):,} seeds asked of it" + (f" at {grid}" if grid else "")
+    return f"{text}. To finish it, run {asked}"
 
 
 def assemble(store: Store, manifest: dict[str, Any], axes: Axes, *, partial: bool) -> xr.Dataset:
@@ -76,7 +80,8 @@ def assemble(store: Store, manifest: dict[str, Any], axes: Axes, *, partial: boo
     ]
     done = finished(chunks, axes)
     if not (partial or done.all()):
-        raise InputError(describe_missing(store, axes, done))
+        missing = describe_missing(store, axes, done)
+        raise InputError(f"{missing}, or open what there is with partial=True (plot --partial)")
 
     labels = dict(axes)
     for dim in {dim for chunk in chunks for dim in chunk.labels} - axes.keys():
@@ -92,7 +97,9 @@ def assemble(store: Store, manifest: dict[str, Any], axes: Axes, *, partial: boo
             for dim, size in zip(spec["dims"], spec["shape"], strict=True):
                 sizes[dim] = sizes[dim] if dim in labels else max(sizes.get(dim, 0), size)
 
-    dataset = xr.Dataset(coords=labels, attrs=chunks[0].attrs if chunks else {})
+    attrs = chunks[0].attrs if chunks else {}
+    attrs = {k: v for k, v in attrs.items() if all(chunk.attrs.get(k) == v for chunk in chunks)}
+    dataset = xr.Dataset(coords=labels, attrs=attrs)
     for name, spec in specs.items():
         dims = [dim for dim in axes if dim in spec["dims"]]
         dims += [dim for dim in spec["dims"] if dim not in axes]

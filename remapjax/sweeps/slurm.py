@@ -2,6 +2,9 @@
 
 import copy
 import dataclasses
+import os
+import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -84,7 +87,12 @@ def run_on_slurm(job: Any, slurm: Slurm, *, progress: bool) -> None:
         raise
     if left:
         missing = describe_missing(job.store, job.axes, ~remaining)
-        raise InputError(f"SLURM job {array} has ended, and {missing}. Its logs are in {logs}")
+        texts = [log.read_text(errors="replace") for log in logs.glob(f"{array}_*.err")]
+        causes = re.findall(r"^(?:[\w.]*Error:|slurmstepd.*error:).*", "\n".join(texts), re.M)
+        cause = f" and end with: {causes[-1]}" if causes else ""
+        raise InputError(
+            f"SLURM job {array} has ended, and {missing}. Its logs are in {logs}{cause}"
+        )
     return None
 
 
@@ -103,6 +111,7 @@ def _submit(job: Any, slurm: Slurm, shards: list[tuple[int, int]]) -> str:
         cloudpickle.register_pickle_by_value(module)
 
     job.store.claim(job.manifest)
+    folders = [os.path.realpath(folder) for folder in sys.path]  # For files that it imports.
     executor = submitit.SlurmExecutor(job.store.folder / "slurm")
     executor.update_parameters(
         job_name="remapjax",
@@ -112,6 +121,7 @@ def _submit(job: Any, slurm: Slurm, shards: list[tuple[int, int]]) -> str:
         gpus_per_node=slurm.gpus or None,
         array_parallelism=slurm.tasks,
         additional_parameters=dict(slurm.options),
+        setup=[f"export PYTHONPATH={shlex.quote(os.pathsep.join(folders))}"],
         wckey=None,
         use_srun=False,
     )

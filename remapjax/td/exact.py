@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from remapjax.checks import ArrayLike
+from remapjax.numerics import dot
 from remapjax.space.policy import Policy
 from remapjax.td.inputs import as_features, as_task
-from remapjax.numerics import dot
 from remapjax.td.linalg import one_at_a_time, solve
 from remapjax.td.values import solve_values
 
@@ -27,6 +27,8 @@ class Solution(NamedTuple):
         value_error: The plain sum of squares over bins (Kuo et al., Eq. 2).
         weighted_value_error: The same, with each bin weighted by its stationary probability.
         initial_error: The plain error at w = 0.
+        independent_cells: How many cells the precision can tell apart; the rest get no weight.
+            If it is below the number of distinct firing cells, float64 may find a lower error.
     """
 
     weights: Float[Array, " cells"]
@@ -34,6 +36,7 @@ class Solution(NamedTuple):
     value_error: Float[Array, ""]
     weighted_value_error: Float[Array, ""]
     initial_error: Float[Array, ""]
+    independent_cells: Int[Array, ""]
 
 
 def fixed_point(
@@ -63,7 +66,7 @@ def _fixed_point(features: Array, policy: Policy, rewards: Array, discount: Arra
     change = basis - jnp.reshape(discount, (-1, 1)) * policy.expect_next(basis)
     solved = solve(dot(weighted, change) + ridge, dot(weighted, rewards))
     values = solve_values(policy, rewards, discount)
-    return _score(dot(to_weights, solved), dot(basis, solved), values, policy)
+    return _score(solved, basis, to_weights, values, policy)
 
 
 @jax.jit
@@ -71,7 +74,7 @@ def _least_squares(features: Array, policy: Policy, rewards: Array, discount: Ar
     basis, to_weights, ridge = _orthonormalise(features, jnp.ones_like(rewards))
     values = solve_values(policy, rewards, discount)
     solved = solve(dot(basis.T, basis) + ridge, dot(values, basis))
-    return _score(dot(to_weights, solved), dot(basis, solved), values, policy)
+    return _score(solved, basis, to_weights, values, policy)
 
 
 def _orthonormalise(
@@ -114,7 +117,10 @@ def _whiten(columns: Array) -> tuple[Array, Array]:
     return inverse * useful, dot(least * inverse.T, least * inverse)
 
 
-def _score(weights: Array, estimate: Array, values: Array, policy: Policy) -> Solution:
+def _score(
+    solved: Array, basis: Array, to_weights: Array, values: Array, policy: Policy
+) -> Solution:
+    estimate = dot(basis, solved)
     squares = (values - estimate) ** 2
-    weighted = dot(policy.stationary, squares)
-    return Solution(weights, estimate, squares.sum(), weighted, dot(values, values))
+    errors = squares.sum(), dot(policy.stationary, squares), dot(values, values)
+    return Solution(dot(to_weights, solved), estimate, *errors, jnp.sum(jnp.diag(to_weights) != 0))

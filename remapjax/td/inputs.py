@@ -54,7 +54,8 @@ def as_discount(discount: ArrayLike, num_bins: int) -> Array:
     checks.each("discount", discount, "from 0 to 1", lambda x: (x >= 0) & (x <= 1))
     array = jnp.asarray(discount, float)
     checks.one_or_each("discount", array, num_bins, "bins")
-    return array
+    # A traced discount cannot be refused, so a bad one spoils the result instead.
+    return jnp.where((array >= 0) & (array <= 1), array, jnp.nan)
 
 
 def as_task(policy: Policy, rewards: ArrayLike, discount: ArrayLike) -> tuple[Array, Array]:
@@ -66,7 +67,9 @@ def as_task(policy: Policy, rewards: ArrayLike, discount: ArrayLike) -> tuple[Ar
         f"discount must be below 1 (in {array.dtype}), or values on a continuing chain are "
         "infinite. For episodes, give one discount for each bin, with 0 where an episode ends",
     )
-    return as_vector("rewards", rewards, policy.num_bins, "bin"), array
+    return as_vector("rewards", rewards, policy.num_bins, "bin"), jnp.where(
+        array.min() < 1, array, jnp.nan
+    )
 
 
 def as_schedule(learning_rate: ArrayLike | Schedule) -> Partial:

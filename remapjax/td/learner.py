@@ -13,11 +13,11 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from remapjax import checks
 from remapjax.checks import ArrayLike, require
+from remapjax.numerics import compensated_add, dot
 from remapjax.space.policy import Policy
 from remapjax.space.walk import MAX_STEPS, start_walk, walk
 from remapjax.td import inputs
 from remapjax.td.inputs import Schedule
-from remapjax.numerics import compensated_add, dot
 from remapjax.td.update import by_products, padded_cells, summed_update
 from remapjax.td.values import ErrorMeter, error_over_bins, solve_values
 
@@ -94,6 +94,7 @@ def learn(
         average_last: How many of the last updates `final_error` averages; it takes no memory.
         record_weighted: Also record the error weighted by occupancy.
     """
+    checks.key(key)
     plan = _plan(steps_per_update, num_updates, record_every, average_last, record_weighted)
     task = inputs.as_task(policy, rewards, discount)
     features = inputs.as_features(features, policy.num_bins)
@@ -158,6 +159,7 @@ def learn_from_path(
 
 def recorded_updates(num_updates: int, record_every: int = 1) -> Int[np.ndarray, " records"]:
     """Return how many updates had been made at each entry of `Learning.value_error`."""
+    checks.count("record_every", record_every)
     return np.minimum(np.arange(0, num_updates, record_every) + record_every, num_updates)
 
 

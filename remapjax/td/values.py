@@ -11,9 +11,9 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from remapjax.checks import ArrayLike, require
-from remapjax.space.policy import Policy
-from remapjax.td.inputs import as_features, as_floats, as_task, as_vector
 from remapjax.numerics import compensated_add, dot
+from remapjax.space.policy import Policy
+from remapjax.td.inputs import as_features, as_task, as_vector
 from remapjax.td.linalg import qr, solve
 
 _MOST_BINS_SOLVED_DENSELY = 2048
@@ -48,7 +48,7 @@ def value_error(
     num_bins, num_cells = table.shape
     targets = as_vector("values", values, num_bins, "bin")
     shares = None if occupancy is None else as_vector("occupancy", occupancy, num_bins, "bin")
-    batch = as_floats("weights", weights)
+    batch = jnp.asarray(weights, float)  # Those of a diverged learner are not finite.
     require(
         batch.shape[-1:] == (num_cells,),
         f"weights must be (..., {num_cells}), one for each cell, got shape {batch.shape}",

@@ -105,8 +105,17 @@ def test_simulated_place_cells_have_their_fields_recovered():
         ({"spike_times": FLAT}, "one 1-D array of times for each cell"),
         ({"spike_times": [FLAT + 1e6]}, "one clock"),
         ({"spike_times": [FLAT * 1000]}, "one clock"),
+        ({"spike_times": [FLAT / 1000]}, "one clock"),
+        ({"spike_times": [FLAT + 200] * 5}, "one clock"),
     ],
 )
 def test_bad_recordings_are_refused(laps, change, message):
     with pytest.raises(InputError, match=message):
         Recording.from_arrays(*laps, **{"spike_times": [FLAT]} | change)
+
+
+def test_tracking_that_outlasts_the_spikes_is_not_taken_for_silence(laps):
+    recording = Recording.from_arrays(*laps, [FLAT[FLAT < 100]] * 5)
+    maps = rate_maps(recording, BOX)
+    np.testing.assert_allclose(maps.rates[maps.visited], 500, rtol=0.02)
+    assert recording.summary()["dropped_frames"]["before_or_after_all_spikes"] == 5000

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from remapjax import InputError, space, td
-from remapjax.space import Arena, TrackedPath, chains, kde
+from remapjax.space import Arena, TrackedPath, kde
 
 
 @pytest.fixture
@@ -14,8 +14,7 @@ def reference(golden):
 
 def test_golden_density(reference):
     case, arena, path = reference
-    density = kde.joint_density(arena, *path.moves(0.5), half_width=case["bandwidth"])
-    matrix = chains.normalise_rows(density).toarray()
+    matrix = space.kde_matrix(arena, path, half_width=case["bandwidth"]).toarray()
     np.testing.assert_allclose(matrix, case["P"], rtol=1e-10)
     assert np.flatnonzero(matrix.sum(axis=1) == 0).tolist() == case["empty_rows"].tolist()
 
@@ -29,10 +28,12 @@ def test_golden_occupancy(reference):
 
 
 def test_a_bin_with_no_way_out_is_dropped(reference):
-    case, arena, path = reference
+    case, arena, _ = reference
+    loop = np.vstack([case["trajectory"], case["trajectory"][:1]])
+    path = TrackedPath.from_samples(0.5 * np.arange(21), loop)
     fitted = space.kde_policy(arena, path, half_width=case["bandwidth"])
     assert np.flatnonzero(~fitted.kept).tolist() == [8, 9, 10, 11]
-    rows = case["P"][:8, :8]
+    rows = space.kde_matrix(arena, path, half_width=case["bandwidth"]).toarray()[:8, :8]
     np.testing.assert_allclose(fitted.policy.to_matrix(), rows / rows.sum(1)[:, None], rtol=1e-10)
     np.testing.assert_allclose(fitted.arena.centres, case["centres"][:8])
     assert np.isfinite(td.true_values(fitted.policy, np.ones(8))).all()
@@ -92,3 +93,22 @@ def test_movement_is_compared_with_the_animal_s(laps):
 def test_bad_settings_are_refused(laps, options, message):
     with pytest.raises(InputError, match=message):
         space.kde_policy(Arena.box(bin_size=0.1), TrackedPath.from_samples(*laps), **options)
+
+
+def test_a_path_that_ends_somewhere_new_does_not_trap_the_policy(laps):
+    _, positions = laps
+    leaving = positions[-1] + np.minimum(np.arange(600) / 100, 1)[:, None] * [0, 1.2]
+    path = TrackedPath.from_samples(np.arange(8100) / 25, np.vstack([positions, leaving]))
+    arena = Arena.fit(path.positions, bin_size=0.06)
+    fitted = space.kde_policy(arena, path)
+    assert space.compare_movement(fitted, path)["occupancy_overlap"] > 0.75
+    assert 20 < kde.one_way_seconds(arena, path) < 24
+
+
+def test_tracking_that_is_always_lost_in_one_place_is_refused():
+    # Fifty runs are seen going out and resting, and only one coming back.
+    out = np.minimum(np.arange(250) / 200, 1)
+    x = np.concatenate([out, out[::-1], *[np.append(out, [np.nan] * 100)] * 50])
+    path = TrackedPath.from_samples(np.arange(len(x)) / 25, x)
+    with pytest.raises(InputError, match="enters some places far more often"):
+        space.kde_policy(Arena.track(1, bin_size=0.05), path)

@@ -57,3 +57,13 @@ def test_a_fast_animal_does_not_tunnel_through_a_wall():
     arena = Arena.from_mask([[1], [1], [0], [1], [1]], bin_size=0.01)
     x = np.asarray(space.forage(jax.random.key(0), arena, duration=60, speed=2.0))[:, 0]
     assert np.ptp(x) < 0.02
+
+
+def test_flicker_and_codes_for_lost_frames_cost_little_else(laps):
+    times, positions = laps[0], laps[1].copy()
+    bad = np.random.default_rng(0).random(len(times)) < 0.05
+    positions[bad] = 2
+    positions[1000:1200], bad[1000:1200] = -1, True
+    path = TrackedPath.from_samples(times, positions)
+    assert bad.sum() <= path.dropped["tracking_jump"] < 1.1 * bad.sum()
+    assert (np.abs(path.positions - 0.5) < 0.5).all()

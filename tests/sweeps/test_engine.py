@@ -178,6 +178,33 @@ def test_summaries_count_diverged_runs_and_leave_them_out(monkeypatch):
     assert none == {"mean": None, "low": None, "high": None, "count": 0}
 
 
+@dataclass
+class Derived:
+    tau: float = 1.0
+    on: bool | None = None
+    goal: tuple[float, float] | None = None
+
+    def __post_init__(self):
+        self.rate = 1 / self.tau
+
+
+def test_optional_and_tuple_fields_reach_simulate_as_they_are():
+    experiment = Experiment(lambda k, c: {"y": c.goal[1] * (c.on is None) * c.rate}, Derived())
+    assert sweep(experiment, {"goal": [1, 6], "tau": 2}).y.values.tolist() == [3]
+
+
+def test_long_runs_go_in_smaller_chunks(tmp_path):
+    def simulate(key, config):
+        step = lambda _, x: jnp.sin(x)  # noqa: E731
+        return {"x": jax.lax.fori_loop(0, config.length, step, jax.random.normal(key, (999,)))[0]}
+
+    def chunks_of(length):
+        job = Sweep(Experiment(simulate, toy.Config(length=length)), {}, seeds=999, out=tmp_path)
+        return job.dry_run()["chunks"]
+
+    assert chunks_of(10) == 1 < chunks_of(2 * 10**9)
+
+
 def returning(function, **options):
     return Experiment(lambda key, config: function(key, config), toy.Config(), **options)
 
@@ -203,6 +230,9 @@ def returning(function, **options):
             {},
             "depends on the key",
         ),
+        (Experiment(lambda k, c: {"y": c.rate}, Derived()), {"tau": [1, 2]}, "sets rate from"),
+        (Experiment(lambda k, c: {}, Derived()), {"on": "no"}, "true or false"),
+        (Experiment(lambda k, c: {}, Derived()), {"goal": [(0, 1), (1, 1)]}, "cannot be swept"),
         (dataclasses.replace(toy.EXPERIMENT, prepare=lambda c: c.noise), {}, "reads noise"),
     ],
 )

@@ -119,6 +119,20 @@ def test_slurm_names_a_cancelled_task_and_a_second_run_completes_it(tmp_path, pa
     toy.assert_right(load(tmp_path))
 
 
+def test_slurm_workers_find_the_files_beside_an_experiment(tmp_path, partition):
+    (tmp_path / "beside.py").write_text("def gain(): return 7")
+    (tmp_path / "mine.py").write_text(
+        "import beside, dataclasses, remapjax\n"
+        "Config = dataclasses.make_dataclass('Config', [])\n"
+        "EXPERIMENT = remapjax.Experiment(lambda key, config: {'x': beside.gain()}, Config())"
+    )
+    program = [*toy.COMMAND[:-1], tmp_path / "mine.py", "--partition", partition]
+    process = start(tmp_path / "out", "--seeds", 2, "--slurm", "--tasks", 1, program=program)
+    errors = process.communicate()[1]
+    assert process.returncode == 0, errors
+    assert load(tmp_path / "out").x.values.tolist() == [7, 7]
+
+
 def test_slurm_refusing_a_job_is_one_message(tmp_path, partition):
     with pytest.raises(InputError, match=r"(?s)SLURM refused .* partition"):
         sweep(toy.EXPERIMENT, out=tmp_path, slurm=Slurm(partition=f"not-{partition}"))

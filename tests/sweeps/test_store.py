@@ -70,6 +70,27 @@ def test_one_changed_number_in_an_input_is_seen(tmp_path):
         sweep(experiment, inputs=({"a": data},), out=tmp_path)
 
 
+@pytest.mark.parametrize(
+    "program",
+    [
+        "def simulate(key, config): return {'x': %d}",
+        "GAIN = %d\ndef helper(): return GAIN\ndef simulate(key, config): return {'x': helper()}",
+        "simulate = (lambda gain: lambda key, config: {'x': gain})(%d)",
+        "class Model:\n def run(self, key, config): return {'x': self.gain}\n"
+        "model = Model(); model.gain = %d; simulate = model.run",
+    ],
+)
+def test_changed_code_and_constants_are_seen(tmp_path, program):
+    def run(number, seeds):
+        exec(program % number, names := {"__name__": "script"})
+        return sweep(Experiment(names["simulate"], toy.Config()), seeds=seeds, out=tmp_path)
+
+    run(1, seeds=1)
+    assert run(1, seeds=2).x.values.tolist() == [1, 1]
+    with pytest.raises(InputError, match="code has changed"):
+        run(2, seeds=3)
+
+
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "summary.json").write_text("mine")
     with pytest.raises(InputError, match="other files"):

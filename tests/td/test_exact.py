@@ -122,6 +122,7 @@ def test_silent_duplicate_and_faint_cells_change_nothing(golden, tolerance):
         rtol=tolerance,
     )
     assert point.weights[3] == 0
+    assert point.independent_cells == 3
 
 
 def test_one_cell_for_each_bin_is_exact_however_rare_the_bin(tolerance):
@@ -155,3 +156,10 @@ def test_batched_solves_running_side_by_side_do_not_hang():
     for _ in range(20):
         actual = np.array(batched(np.linspace(1, 2, 8), np.linspace(0.5, 0.9, 3)))
         np.testing.assert_allclose(actual[:, -1, -1], expected, rtol=1e-4)
+
+
+def test_bad_traced_values_give_nan():
+    policy = space.random_walk(BOX)
+    values = jax.vmap(lambda discount: td.true_values(policy, np.ones(400), discount=discount))
+    assert np.isnan(values(np.array([0.5, 1, 1.1, -1]))[:, 0]).tolist() == [False, True, True, True]
+    assert np.isnan(jax.jit(fields.normalise)(np.array([[1, np.nan], [1, 1]]))).all()
