@@ -30,7 +30,9 @@ def seat(state: np.ndarray, particle: int, context: int, value: float) -> float:
     """Return the log of size x predictive for one context."""
     count, miss = state[particle, context, COUNT], value - state[particle, context, CENTRE]
     kappa = np.float32(KAPPA) + count
-    growth = miss * miss * kappa / ((kappa + kappa + np.float32(2)) * state[particle, context, SCATTER])
+    growth = (
+        miss * miss * kappa / ((kappa + kappa + np.float32(2)) * state[particle, context, SCATTER])
+    )
     power = np.float32(SHAPE + 0.5) + count * np.float32(0.5)
     return state[particle, context, LOG_PEAK] - power * np.log(np.float32(1) + growth)
 
@@ -146,7 +148,9 @@ def ordinary(observations: np.ndarray, particles: int, cap: int) -> np.ndarray:
             for particle in range(pool):
                 for context in range(min(used[particle] + 1, cap)):
                     weight = np.exp(seat(state, particle, context, value))
-                    weights[particle, context] = weight * (CONCENTRATION if context == used[particle] else 1)
+                    weights[particle, context] = weight * (
+                        CONCENTRATION if context == used[particle] else 1
+                    )
             if not particles:
                 weights *= weights == weights.max()
             ends = np.cumsum(weights)

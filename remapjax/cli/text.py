@@ -28,7 +28,12 @@ def as_json(summary: Summary) -> str:
 
 def pairs(summary: Summary) -> Iterator[str]:
     """Give each name beside its value."""
-    return _columns([(name.replace("_", " "), _number(value)) for name, value in summary.items()])
+    return columns(
+        [
+            (name.replace("_median_5_95", " (median, 5%, 95%)").replace("_", " "), number(value))
+            for name, value in summary.items()
+        ]
+    )
 
 
 def parameters(fields: Summary) -> Iterator[str]:
@@ -39,7 +44,7 @@ def parameters(fields: Summary) -> Iterator[str]:
         default = json.dumps(field["default"], separators=(",", ":")).strip('"')
         kind = "traced" if field["traced"] else "static"
         rows.append((name, default, field["unit"], kind, field["help"] + choices))
-    yield from _columns(rows)
+    yield from columns(rows)
     yield "\nA traced parameter sweeps without recompiling; a static one compiles once a value."
 
 
@@ -77,7 +82,7 @@ def recording(summary: Summary) -> Iterator[str]:
         ("Silent cells", ", ".join(summary["silent_cells"]) or "none"),
         *(("Note", note) for note in summary["notes"]),
     ]
-    return _columns(rows, first_width=14)
+    return columns(rows, first_width=14)
 
 
 def results(summary: Summary) -> Iterator[str]:
@@ -97,7 +102,8 @@ def results(summary: Summary) -> Iterator[str]:
     if "floor_relative_value_error" in rest:
         yield from _learning(rest)
     else:
-        yield from _points(summary)
+        if summary["grid_points"] > 1 or "runs_at_the_cap_on_contexts" not in rest:
+            yield from _points(summary)
         yield from pairs(rest)
     if summary["diverged_runs"]:
         yield "Diverged runs are left out of every mean. A lower learning rate may prevent them."
@@ -110,7 +116,7 @@ def results(summary: Summary) -> Iterator[str]:
 def _preparation(made: Summary) -> Iterator[str]:
     def squares(steps: int) -> str:
         chain, animal = (made[f"{who}_squared_displacement_{steps}"] for who in ("chain", "animal"))
-        return f"{_number(chain)} against {_number(animal)} m²"
+        return f"{number(chain)} against {number(animal)} m²"
 
     rows = [
         ("Speed filter", f"left out {made['slow_s']:,.1f} s and {made['slow_spikes']:,} spikes"),
@@ -130,17 +136,17 @@ def _preparation(made: Summary) -> Iterator[str]:
         ("", f"squared displacement, against the animal's, after 1 step: {squares(1)}"),
         ("", f"after 20 steps: {squares(20)}"),
     ]
-    return _columns(rows, first_width=14)
+    return columns(rows, first_width=14)
 
 
 def _learning(summary: Summary) -> Iterator[str]:
     final = _estimate(summary["relative_value_error"], *summary["relative_value_error_interval"])
     yield "Value error, as a share of the error at w = 0, with its 95% interval:"
-    yield from _columns(
+    yield from columns(
         [
             ("  learners, at the end", final),
-            ("  TD fixed point", _number(summary["fixed_point_relative_value_error"])),
-            ("  least-squares floor", _number(summary["floor_relative_value_error"])),
+            ("  TD fixed point", number(summary["fixed_point_relative_value_error"])),
+            ("  least-squares floor", number(summary["floor_relative_value_error"])),
         ]
     )
 
@@ -156,15 +162,15 @@ def _points(summary: Summary) -> Iterator[str]:
             + (f" of {output['count']:,}" if 0 < output["count"] < summary["seeds"] else "")
             for output in point["outputs"].values()
         ]
-        rows.append((*map(_number, point["at"].values()), *means, f"{point['diverged_runs']:,}"))
+        rows.append((*map(number, point["at"].values()), *means, f"{point['diverged_runs']:,}"))
     yield f"Means over {summary['seeds']:,} seeds, with 95% intervals:"
-    yield from _columns(rows)
+    yield from columns(rows)
     if more := summary["grid_points"] - len(points):
         yield f"... and {more:,} more grid points: see summary.json, or remapjax.load"
 
 
 def _estimate(mean: float | None, low: float | None, high: float | None) -> str:
-    return _number(mean) + (f" [{_number(low)}, {_number(high)}]" if low is not None else "")
+    return number(mean) + (f" [{number(low)}, {number(high)}]" if low is not None else "")
 
 
 def _causes(counts: dict[str, int]) -> str:
@@ -172,7 +178,10 @@ def _causes(counts: dict[str, int]) -> str:
     return ", ".join(found) or "none"
 
 
-def _number(value: Any) -> str:
+def number(value: Any) -> str:
+    """Spell a value briefly."""
+    if isinstance(value, list):
+        return ", ".join(map(number, value))
     if value is None:
         return "none"
     return (
@@ -184,7 +193,8 @@ def _number(value: Any) -> str:
     )
 
 
-def _columns(rows: Sequence[Sequence[str]], first_width: int = 0) -> Iterator[str]:
+def columns(rows: Sequence[Sequence[str]], first_width: int = 0) -> Iterator[str]:
+    """Line rows up."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]

@@ -4,6 +4,7 @@ Logs are natural. Everything but `infer` works under `jit` and `vmap`.
 """
 
 from remapjax.contexts.banks import Choice, State, init, step
+from remapjax.contexts.inference import Inference, infer
 from remapjax.contexts.likelihood import Mixed, Prior
 from remapjax.contexts.normal_gamma import NormalGamma
 from remapjax.contexts.partitions import (
@@ -13,21 +14,24 @@ from remapjax.contexts.partitions import (
     log_odds,
     log_prior,
 )
-from remapjax.contexts.posterior import Posterior, particle_filter
+from remapjax.contexts.posterior import Posterior, binds, particle_filter
 from remapjax.contexts.remapping import field_divergence, remap
 from remapjax.contexts.von_mises import VonMises
 
 __all__ = [
     "Choice",
     "Enumeration",
+    "Inference",
     "Mixed",
     "NormalGamma",
     "Posterior",
     "Prior",
     "State",
     "VonMises",
+    "binds",
     "enumerate_partitions",
     "field_divergence",
+    "infer",
     "init",
     "log_joint",
     "log_odds",

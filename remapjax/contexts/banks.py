@@ -19,8 +19,8 @@ from remapjax import checks
 from remapjax.checks import ArrayLike, require
 from remapjax.contexts.inputs import as_cues, as_log_concentration, as_prior
 from remapjax.contexts.partitions import repeated
-from remapjax.contexts.selection import select
-from remapjax.numerics import UNCHECKED, compensated_add, take
+from remapjax.contexts.selection import Selection, select
+from remapjax.numerics import compensated_add, look_up, materialise, take
 
 MAX_CONTEXTS, MAX_PARTICLES_PER_COUNT, MAX_STATISTICS = 128, 32_768, 50_000_000
 
@@ -111,8 +111,8 @@ def init(
     rows = banks * (banks + 1) // 2
     require(
         rows * slots * dimensions <= MAX_STATISTICS,
-        f"{banks} banks of {slots:,} particles with {dimensions:,} dimensions are past the limit of "
-        f"{MAX_STATISTICS:,} context dimensions in all: lower particles_per_count or max_contexts",
+        f"{banks} banks of {slots:,} particles with {dimensions:,} dimensions are past the "
+        f"limit of {MAX_STATISTICS:,} statistics: lower particles_per_count or max_contexts",
     )
     log_alpha = as_log_concentration(concentration, log_concentration)
     return _init(as_prior(prior, dimensions), log_alpha, dimensions, banks, slots)
@@ -155,9 +155,38 @@ def advance(
 ) -> tuple[State, Choice]:
     """Fill bank K from its own particles joining a context, and bank K - 1's opening one."""
     banks, slots = state.log_shares.shape
-    bank_of, context_of = _rows(banks)
-    joining, opening = _seat(state, observation)
+    candidates, base = _candidates(state, observation)
+    # One context is one partition: the first bank has nothing to choose.
+    alone = jnp.zeros(slots, jnp.int32)
+    shares = jnp.full(slots, -jnp.inf, float).at[0].set(0)
+    picks = Selection(alone + (state.time > 0), alone, shares, candidates[:1, :2, 0].max(axis=1))
+    if banks > 1:
+        picks = jax.tree.map(jnp.append, picks, select(words[1:], candidates[1:]))
+    row, column, log_shares, log_totals = materialise(picks)
+    bank = np.repeat(np.arange(banks, dtype=np.int32), slots)
+    opens = (row == 0) | (row > bank + 1)  # The second only in a slot that stays empty.
+    choice = Choice(jnp.maximum(bank - opens, 0) * slots + column, jnp.where(opens, bank, row - 1))
+    statistics, sizes = _inherit(state, choice.contexts, column, opens, observation)
 
+    # The CRP divides by t + alpha. Its t is taken here, which keeps the scale's terms small.
+    log_totals -= jnp.log(jnp.maximum(state.time, 1).astype(float))
+    leader = jnp.argmax(base + log_totals)
+    following = state._replace(
+        time=state.time + 1,
+        latest=observation,
+        statistics=statistics,
+        sizes=sizes.reshape(state.sizes.shape),
+        log_shares=log_shares.reshape(banks, slots),
+        log_masses=(base - base[leader]) + (log_totals - log_totals[leader]),
+        log_scale=compensated_add(*state.log_scale, base[leader] + log_totals[leader]),
+    )
+    return following, choice
+
+
+def _candidates(state: State, observation: Array) -> tuple[Array, Array]:
+    """Return (banks, 1 + contexts, slots) log weights, row 0 opening a context, less a base."""
+    banks, slots = state.log_shares.shape
+    joining, opening = _seat(state, observation)
     # Below the first bank lies the empty partition, until the first observation.
     nothing = jnp.where((state.time == 0) & (jnp.arange(slots) == 0), 0, -jnp.inf)
     below_shares = jnp.concatenate([nothing[None], state.log_shares[:-1]])
@@ -166,48 +195,50 @@ def advance(
     base = jnp.nan_to_num(jnp.maximum(state.log_masses, below_masses), neginf=0)
     own = state.log_shares + (state.log_masses - base)[:, None]
     opened = below_shares + (below_masses - base)[:, None] + opening
-    first_row = np.flatnonzero(context_of == 0)
-    contexts = np.arange(banks)
-    exists = contexts <= contexts[:, None]
-    joined = take(joining, first_row[:, None] + contexts * exists) + own[:, None]
-    candidates = jnp.concatenate([opened[:, None], jnp.where(exists[..., None], joined, -jnp.inf)], 1)
 
-    row, column, log_shares, log_totals = jax.vmap(select)(words, candidates)
-    bank = jnp.arange(banks, dtype=jnp.int32)[:, None]
-    opens = (row == 0) | (row > bank + 1)  # The second only in a slot that stays empty.
-    context = jnp.where(opens, bank, row - 1)
+    exists, rows = np.tri(banks, dtype=bool), np.zeros((banks, banks), np.int32)
+    rows[exists] = np.arange(exists.sum())
+    joined = jnp.where(exists[..., None], take(joining, rows) + own[:, None], -jnp.inf)
+    return jnp.concatenate([opened[:, None], joined], axis=1), base
 
+
+def _inherit(
+    state: State, context: Array, column: Array, opens: Array, observation: Array
+) -> tuple[Any, Array]:
+    """Give each particle its parent's statistics and sizes, with the observation in `context`."""
+    banks, slots = state.log_shares.shape
+    bank_of, context_of = _rows(banks)
+    bank = np.repeat(np.arange(banks, dtype=np.int32), slots)
     # A parent in the bank below has one context fewer, so its rows start `bank` rows earlier.
     shift = column - opens * bank * slots
-    inherited = jnp.arange(len(bank_of), dtype=jnp.int32)[:, None] * slots + shift[bank_of]
-    chosen = (first_row[:, None] + context) * slots + column
-    changed = chosen - column + jnp.arange(slots, dtype=jnp.int32)[None]
+    chosen = (bank * (bank + 1) // 2 + context) * slots + column
+    opens, context, shift, chosen = materialise((opens, context, shift, chosen))
 
-    def before(stored: Array, empty: Array) -> Array:
-        return jnp.where(opens.reshape(1, -1), empty, take(stored, (slice(None), chosen.ravel())))
+    def gather(table: Array, index: Array) -> Array:
+        return jax.vmap(look_up, (0, None))(table, index)
 
-    def after(stored: Array, updated: Array) -> Array:
-        kept = take(stored, (slice(None), inherited.ravel()))
-        return kept.at[:, changed.ravel()].set(updated, unique_indices=True, **UNCHECKED)
-
-    prior, sizes = state.prior, state.sizes.reshape(1, -1)
-    updated = prior.update(
-        jax.tree.map(before, state.statistics, prior.start(len(observation))), observation
+    stored, empty = (
+        (state.statistics, state.sizes.reshape(1, -1)),
+        state.prior.start(len(observation)),
     )
-    # The CRP divides by t + alpha. Its t is taken here, which keeps the scale's terms small.
-    log_totals -= jnp.log(jnp.maximum(state.time, 1).astype(float))
-    leader = jnp.argmax(base + log_totals)
-    following = state._replace(
-        time=state.time + 1,
-        latest=observation,
-        statistics=jax.tree.map(after, state.statistics, updated),
-        sizes=after(sizes, before(sizes, jnp.zeros(())) + 1).reshape(state.sizes.shape),
-        log_shares=log_shares,
-        log_masses=(base - base[leader]) + (log_totals - log_totals[leader]),
-        log_scale=compensated_add(*state.log_scale, base[leader] + log_totals[leader]),
+    statistics, sizes = materialise(
+        jax.tree.map(
+            lambda x, new: jnp.where(opens[None], new, gather(x, chosen)), stored, (empty, 0)
+        )
     )
-    parents = jnp.maximum(bank - opens, 0) * slots + column
-    return following, Choice(parents.ravel(), context.ravel())
+    updated = materialise((state.prior.update(statistics, observation), sizes + 1))
+
+    # Each context comes from the parent's statistics, or from the updated ones placed after them.
+    def by_row(values: Any) -> Any:
+        return values.reshape(banks, slots)[bank_of].ravel()
+
+    row = np.repeat(np.arange(len(bank_of), dtype=np.int32), slots)
+    renewed = len(row) + by_row(np.arange(banks * slots, dtype=np.int32))
+    sources = jnp.where(by_row(context) == context_of[row], renewed, row * slots + by_row(shift))
+    sources, tables = materialise(
+        (sources, jax.tree.map(lambda *x: jnp.hstack(x), stored, updated))
+    )
+    return jax.tree.map(lambda table: gather(table, sources), tables)
 
 
 def _rows(banks: int) -> tuple[np.ndarray, np.ndarray]:
@@ -219,9 +250,9 @@ def _rows(banks: int) -> tuple[np.ndarray, np.ndarray]:
 def _seat(state: State, observation: Array) -> tuple[Array, Array]:
     """Return size x predictive for every context, and the predictive of a new one, as logs."""
     prior = state.prior
-    joining = prior.log_predictive(state.statistics, observation).reshape(state.sizes.shape)
+    joining = prior.log_predictive(state.statistics, observation) + jnp.log(state.sizes.ravel())
     opening = prior.log_predictive(prior.start(len(observation)), observation)[0]
-    return joining + jnp.log(state.sizes), opening
+    return materialise(joining).reshape(state.sizes.shape), opening
 
 
 def _as_observation(state: State, name: str, value: ArrayLike) -> Array:

@@ -52,7 +52,8 @@ class Mixed:
     def check(self, num_dimensions: int) -> None:
         """Refuse parameters that are improper, or that do not fit the observations."""
         require(
-            set(self.angles) < set(range(num_dimensions)) and 0 < len(self.angles) == len({*self.angles}),
+            set(self.angles) < set(range(num_dimensions))
+            and 0 < len(self.angles) == len({*self.angles}),
             f"angles must list some, but not all, of dimensions 0 to {num_dimensions - 1}, "
             f"once each, got {self.angles}",
         )

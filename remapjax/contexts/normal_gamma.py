@@ -16,14 +16,14 @@ class Statistics(NamedTuple):
     """The posterior of each (dimension, context), updated in place of raw sums, which cancel.
 
     Attributes:
-        count: Observations seen.
+        seen: The number of observations.
         centre: The posterior mean.
         centre_lost: What rounding has taken from it.
         rate: The posterior rate.
         log_peak: The log of the predictive density at its centre.
     """
 
-    count: Array
+    seen: Array
     centre: Array
     centre_lost: Array
     rate: Array
@@ -57,12 +57,16 @@ class NormalGamma(NamedTuple):
         zeros = jnp.zeros((num_dimensions, 1))
         return Statistics(zeros, zeros + mean, zeros, zeros + rate, self._log_peak(zeros, rate))
 
-    def update(self, statistics: Statistics, observation: Float[Array, " dimensions"]) -> Statistics:
+    def update(
+        self, statistics: Statistics, observation: Float[Array, " dimensions"]
+    ) -> Statistics:
         """Return each context's statistics after it has also seen this observation."""
         seen, miss, kappa = self._compare(statistics, observation)
-        count = statistics.count + seen
+        count = statistics.seen + seen
         rate = statistics.rate + miss**2 * kappa / (2 * (kappa + 1))
-        centre, lost = compensated_add(statistics.centre, statistics.centre_lost, miss / (kappa + 1))
+        centre, lost = compensated_add(
+            statistics.centre, statistics.centre_lost, miss / (kappa + 1)
+        )
         return Statistics(count, centre, lost, rate, self._log_peak(count, rate))
 
     def log_predictive(
@@ -70,7 +74,7 @@ class NormalGamma(NamedTuple):
     ) -> Float[Array, " contexts"]:
         """Return the log density, a Student t, that each context gives this observation."""
         seen, miss, kappa = self._compare(statistics, observation)
-        power = self._columns()[2] + (statistics.count + 1) / 2
+        power = self._columns()[2] + (statistics.seen + 1) / 2
         growth = miss**2 * kappa / (2 * (kappa + 1) * statistics.rate)
         return jnp.where(seen, statistics.log_peak - power * jnp.log1p(growth), 0).sum(axis=0)
 
@@ -80,7 +84,7 @@ class NormalGamma(NamedTuple):
     def _compare(self, statistics: Statistics, observation: Array) -> tuple[Array, Array, Array]:
         seen = ~jnp.isnan(observation)[:, None]
         miss = jnp.nan_to_num(observation)[:, None] - statistics.centre - statistics.centre_lost
-        return seen, jnp.where(seen, miss, 0), self._columns()[1] + statistics.count
+        return seen, jnp.where(seen, miss, 0), self._columns()[1] + statistics.seen
 
     def _log_peak(self, count: Array, rate: Array) -> Array:
         _, kappa, shape, _ = self._columns()
@@ -95,4 +99,6 @@ class NormalGamma(NamedTuple):
         series, inverse_square = jnp.zeros_like(far), 1 / far**2
         for term in 691 / 180224, -31 / 18432, 17 / 14336, -1 / 640, 1 / 192, -1 / 8:
             series = series * inverse_square + term
-        return series / far + jnp.log(ratio * jnp.sqrt(far * kappa / ((kappa + 1) * rate * (2 * jnp.pi))))
+        return series / far + jnp.log(
+            ratio * jnp.sqrt(far * kappa / ((kappa + 1) * rate * (2 * jnp.pi)))
+        )

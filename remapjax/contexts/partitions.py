@@ -23,7 +23,9 @@ def log_prior(
 ) -> Float[Array, ""]:
     """Return log P(labels) under the Chinese restaurant process, with `log_joint`'s arguments."""
     unseen = np.full(np.shape(labels)[:1] or 1, np.nan)
-    return log_joint(unseen, labels, concentration=concentration, log_concentration=log_concentration)
+    return log_joint(
+        unseen, labels, concentration=concentration, log_concentration=log_concentration
+    )
 
 
 def log_joint(
@@ -196,5 +198,7 @@ def _numbered(labels: ArrayLike, length: int) -> tuple[Array, int]:
         return jnp.unique(array, return_inverse=True, size=length)[1], length
     if array.dtype.kind == "f":
         checks.each("labels", array, "whole numbers or text", lambda x: x == np.round(x))
-    names, numbers = np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)
+    names, numbers = np.unique(
+        array.astype(str) if array.dtype == object else array, return_inverse=True
+    )
     return jnp.asarray(numbers), max(8, 1 << (len(names) - 1).bit_length())  # Few compilations.

@@ -56,9 +56,13 @@ class Posterior(NamedTuple):
         state = self.state._replace(log_concentration=log_alpha)
         weights = self.log_weights
         if weights is not None:
-            change = jnp.arange(self.log_masses.shape[1]) * (log_alpha - self.state.log_concentration)
+            change = jnp.arange(self.log_masses.shape[1]) * (
+                log_alpha - self.state.log_concentration
+            )
             weights = jax.nn.log_softmax(weights + jnp.repeat(change, state.sizes.shape[1])[None])
-        return _posterior(self.observations, self.log_masses, self.log_scales, self.history, weights, state)
+        return _posterior(
+            self.observations, self.log_masses, self.log_scales, self.history, weights, state
+        )
 
     def partitions(self) -> Int[Array, "particles time"]:
         """Return each final particle's labels. Their log weights are `state.log_weights()`."""
@@ -71,7 +75,7 @@ class Posterior(NamedTuple):
         return partitions.coassignment(self.partitions(), jnp.exp(self.state.log_weights()), cap)
 
     def best_partition(self) -> Int[Array, " time"]:
-        """Return the most probable labels found: the best of the heaviest particles, by exact score."""
+        """Return the most probable labels found, by exact scores of the heaviest particles."""
         weights = self.state.log_weights()
         weights, heaviest = lax.top_k(weights, min(len(weights), _PARTICLES_RESCORED))
         labels, state = self._labels(heaviest), self.state
@@ -109,12 +113,28 @@ class Posterior(NamedTuple):
         """Return `log_odds_same` as a probability."""
         return jax.nn.sigmoid(self.log_odds_same(probes, visit))
 
+    def same_as_previous(self) -> Float[Array, " time"]:
+        """Return the probability, at the time, that each visit shared the previous one's context.
+
+        The first is 0. It needs `record="weights"`.
+        """
+        if self.history is None or self.log_weights is None:
+            raise checks.InputError('this needs each step\'s weights: give record="weights"')
+        parents, contexts = self.history
+        previous = jnp.take_along_axis(contexts[:-1], parents[1:].astype(jnp.int32), axis=1)
+        same = jnp.sum(jnp.exp(self.log_weights[1:]), axis=1, where=previous == contexts[1:])
+        return jnp.append(0, same)
+
     def _labels(self, particles: Array) -> Array:
-        require(self.history is not None, 'labels need the filter\'s history: drop record="nothing"')
+        require(
+            self.history is not None, 'labels need the filter\'s history: drop record="nothing"'
+        )
         require(self.log_evidence.ndim == 1, "this is a batch of posteriors: use jax.vmap")
 
         def back(particles: Array, choice: Any) -> tuple[Array, Array]:
-            return take(choice.parents, particles).astype(jnp.int32), take(choice.contexts, particles)
+            return take(choice.parents, particles).astype(jnp.int32), take(
+                choice.contexts, particles
+            )
 
         labels = lax.scan(back, particles.astype(jnp.int32), self.history, reverse=True)[1]
         return labels.T.astype(jnp.int32)
@@ -147,6 +167,7 @@ def particle_filter(
         record: What to keep of each step: the parents and contexts that labels need, at 3 bytes a
             particle; those and the weights; or nothing.
     """
+    checks.key(key)
     values = as_observations(observations)
     state = banks.init(
         values.shape[1],
@@ -160,8 +181,8 @@ def particle_filter(
     require(record in kinds, f"record cannot be {record!r}. {checks.suggestion(record, kinds)}")
     require(
         record == "nothing" or len(values) * state.log_shares.size <= MAX_ANCESTRY,
-        f"the history of {state.log_shares.size:,} particles over {len(values):,} steps is past the "
-        f'limit of {MAX_ANCESTRY:,} entries: use fewer particles, or record="nothing"',
+        f"the history of {state.log_shares.size:,} particles over {len(values):,} steps is past "
+        f'the limit of {MAX_ANCESTRY:,} entries: use fewer particles, or record="nothing"',
     )
     return _filter(key, state, values, record)
 
@@ -182,8 +203,14 @@ def _filter(key: PRNGKeyArray, state: banks.State, observations: Array, record: 
 
     times = jnp.arange(len(observations), dtype=jnp.int32)
     words = jax.vmap(lambda time: banks.draw(key, time, len(state.log_masses)))(times)
-    state, records = lax.scan(step, state, (words, observations))
-    return _posterior(observations, *records, state)
+    state, (masses, scales, history, weights) = lax.scan(step, state, (words, observations))
+    return _posterior(observations, masses, scales, history, weights, state)
+
+
+def binds(num_contexts: Float[Array, "time cap"]) -> Array:
+    """Tell whether the cap on contexts was ever likely enough to have cut off more of them."""
+    length, cap = num_contexts.shape
+    return (num_contexts[:, -1].max() > _CAP_PROBABILITY) & (length > cap)
 
 
 def _posterior(
@@ -194,14 +221,21 @@ def _posterior(
     log_weights: Any,
     state: banks.State,
 ) -> Posterior:
-    """Bring in the concentration: alpha^(K - 1) for each bank, over the product of 1 + alpha / t."""
+    """Bring in the concentration: alpha^(K - 1), over the product of 1 + alpha / t."""
     length, cap = log_masses.shape
     weighted = log_masses + (jnp.arange(cap) * state.log_concentration)[None]
     total = logsumexp(weighted, axis=1)
     later = jax.nn.softplus(state.log_concentration - jnp.log(jnp.arange(1, length, dtype=float)))
     evidence = log_scales + (total - jnp.cumsum(jnp.append(0, later)))
     counts = jax.nn.softmax(weighted, axis=1)
-    capped = (counts[:, -1].max() > _CAP_PROBABILITY) & (length > cap)
     return Posterior(
-        evidence, counts, capped, observations, log_masses, log_scales, history, log_weights, state
+        evidence,
+        counts,
+        binds(counts),
+        observations,
+        log_masses,
+        log_scales,
+        history,
+        log_weights,
+        state,
     )

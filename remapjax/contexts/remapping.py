@@ -1,4 +1,4 @@
-"""Partial remapping: place cells that express a belief about contexts (Sanders et al., Figure 2A)."""
+"""Partial remapping: place cells that express a belief in contexts (Sanders et al., Fig. 2A)."""
 
 import jax
 import jax.numpy as jnp

@@ -1,35 +1,49 @@
-"""Choosing a bank's particles from its candidates, optimally and without bias (Fearnhead 2004)."""
+"""Choosing each bank's particles from its candidates, without bias (Fearnhead 2004).
 
-from typing import Any
+All banks are handled at once in long flat arrays: XLA does not vectorise a loop of 32 or fewer.
+"""
+
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int, UInt32
 
-from remapjax.numerics import take
+from remapjax.numerics import look_up, materialise
+
+
+class Selection(NamedTuple):
+    """The candidate in each slot of each bank.
+
+    Attributes:
+        rows: (particles,) its row among the bank's candidates.
+        columns: (particles,) its column.
+        log_shares: (particles,) its weight within the bank; -inf in a slot that stays empty.
+        log_totals: (banks,) the weight of the whole bank.
+    """
+
+    rows: Array
+    columns: Array
+    log_shares: Array
+    log_totals: Array
 
 
 def select(
-    word: UInt32[Array, ""], candidates: Float[Array, "rows slots"]
-) -> tuple[Int[Array, " slots"], Int[Array, " slots"], Float[Array, " slots"], Float[Array, ""]]:
-    """Keep as many candidates as there are columns, each at most once.
+    words: UInt32[Array, " banks"], candidates: Float[Array, "banks rows slots"]
+) -> Selection:
+    """Keep in each bank as many candidates as it has columns, each at most once.
 
     With c such that the sum of min(1, w / c) is the number of slots, candidates above c keep
     their weight, and the rest are sampled systematically and given weight c.
 
     Args:
-        word: The one random draw.
+        words: One random draw for each bank.
         candidates: Log weights; -inf where there is none.
-
-    Returns:
-        Each slot's row, column and log weight (-inf if it stays empty), normalised over the
-        bank; and the log of the candidates' total weight.
     """
-    rows, slots = candidates.shape
-    precision = np.finfo(candidates.dtype)
-    top = candidates.max()
-    top = jnp.where(jnp.isneginf(top), 0, top)
+    banks, rows, slots = candidates.shape
+    candidates, precision = materialise(candidates.reshape(banks, -1)), np.finfo(candidates.dtype)
+    top = candidates.max(axis=1, keepdims=True, initial=precision.min)
     # Lifted near the largest float, weights span 160 nats in float32 with no need for logs.
     lift = float(np.floor(np.log(precision.max / (2 * rows * slots))))
     weights = jnp.exp(candidates - top + lift)
@@ -37,37 +51,64 @@ def select(
 
     # In fixed point a sure candidate spans exactly one stride, so rounding cannot drop it.
     stride = 1 << 30 - (slots - 1).bit_length()
-    chances = jnp.where(weights > threshold, 1, weights / jnp.maximum(threshold, precision.tiny))
-    spans = (chances * stride).astype(jnp.int32)
-    totals = spans.sum(axis=0, dtype=jnp.int32)
-    ends = jnp.cumsum(totals, dtype=jnp.int32)
-    marks = jnp.arange(slots, dtype=jnp.int32) * stride + (word % stride).astype(jnp.int32)
-    method = "compare_all" if slots <= 64 else "scan_unrolled"
-    column = jnp.minimum(jnp.searchsorted(ends, marks, side="right", method=method), slots - 1)
-    left, row = marks - take(ends - totals, column), jnp.zeros(slots, jnp.int32)
-    for earlier in spans[:-1]:
-        left -= take(earlier, column)
+    spans = jnp.where(weights > threshold, 1, weights / jnp.maximum(threshold, precision.tiny))
+    spans = materialise((spans * stride).astype(jnp.int32))
+    totals = sum(jnp.split(spans, rows, axis=1))
+    ends = jnp.cumsum(totals, axis=1, dtype=jnp.int32)
+    offsets = (words % stride).astype(jnp.int32)
+    marks = jnp.arange(slots, dtype=jnp.int32)[None] * stride + offsets[:, None]
+    starts, ends, marks = materialise((ends - totals, ends, marks))
+
+    bank = np.repeat(np.arange(banks, dtype=np.int32), slots)
+    column = materialise(_find(starts, marks.ravel(), bank))
+    left = marks.ravel() - look_up(starts, bank * slots + column)
+    first, row = bank * rows * slots + column, jnp.zeros_like(column)
+    for earlier in range(rows - 1):
+        left -= look_up(spans, first + earlier * slots)
         row += left >= 0
+    row = materialise(row)
 
-    own = take(candidates.ravel(), row * slots + column) - top
-    kept = jnp.maximum(own, jnp.log(threshold * np.exp(-lift / 2)) - lift / 2)
-    kept = jnp.where(marks < ends[-1], kept, -jnp.inf)
-    log_total = jnp.log(jnp.exp(kept).sum())
-    return row, column, kept - jnp.where(ends[-1] > 0, log_total, 0), top + log_total
+    own = look_up(weights, first + row * slots).reshape(banks, slots)
+    kept = jnp.where(marks < ends[:, -1:], jnp.maximum(own, threshold), 0)
+    total = kept.sum(axis=1, keepdims=True)
+    # A share below 1e-38 is no float32, so its logarithm comes from its square root.
+    part, whole = materialise((kept.ravel(), jnp.maximum(total, precision.tiny).repeat(slots)))
+    shares = materialise(2 * jnp.log(jnp.sqrt(part) / jnp.sqrt(whole)))
+    return Selection(row, column, shares, top[:, 0] + jnp.log(total[:, 0] * np.exp(-lift)))
 
 
-def _threshold(weights: Float[Array, "rows slots"], slots: int) -> Float[Array, ""]:
-    """Find c by fixed-point iteration, which falls to it. It is 0 if every candidate fits."""
+def _find(
+    starts: Int[Array, "banks slots"], marks: Int[Array, " particles"], bank: np.ndarray
+) -> Int[Array, " particles"]:
+    """Return the last column of its bank that starts at or before each mark, by bisection."""
+    slots, column = starts.shape[1], jnp.zeros_like(marks)
+    for power in reversed(range((slots - 1).bit_length())):
+        further = jnp.minimum(column + (1 << power), slots - 1)
+        column = jnp.where(look_up(starts, bank * slots + further) <= marks, further, column)
+    return column
+
+
+def _threshold(weights: Float[Array, "banks candidates"], slots: int) -> Float[Array, "banks 1"]:
+    """Find c by fixed-point iteration, which falls to it. It is 0 where every candidate fits.
+
+    Stopping a little above c leaves a slot empty now and then, and adds no bias.
+    """
+    # A little high, so that rounding never asks for more slots than there are.
+    margin = 1 + 16 * np.finfo(weights.dtype).eps
+    one = jnp.ones((), weights.dtype)
+
+    def split_at(level: Array) -> tuple[Array, Array]:
+        parts = jnp.split(weights, 2 - weights.shape[1] % 2, axis=1)  # Halves what is stored.
+        heavy = materialise(sum(jnp.where(part > level, one, 0) for part in parts))
+        light = materialise(sum(jnp.where(part > level, 0, part) for part in parts))
+        return heavy.sum(axis=1, keepdims=True), light.sum(axis=1, keepdims=True)
 
     def lower(state: Any) -> Any:
-        threshold, heavy, _ = state
-        light = weights <= threshold
-        now_heavy = jnp.sum(~light, dtype=weights.dtype)
-        share = jnp.sum(weights, where=light) / jnp.maximum(slots - now_heavy, 1)
-        # A little high, so that rounding never asks for more slots than there are.
-        share *= 1 + 16 * np.finfo(weights.dtype).eps
-        return jnp.minimum(share, threshold), now_heavy, now_heavy > heavy
+        level, _ = state
+        heavy, light = split_at(level)
+        following = jnp.minimum(margin * light / jnp.maximum(slots - heavy, 1), level)
+        return following, (following < 0.7 * level).any()
 
-    crowded = jnp.sum(weights > 0) > slots
-    start = jnp.where(crowded, jnp.inf, 0).astype(weights.dtype), -jnp.ones((), weights.dtype), crowded
-    return lax.while_loop(lambda state: state[2], lower, start)[0]
+    total = weights.sum(axis=1, keepdims=True)
+    start = jnp.where(split_at(0 * one)[0] > slots, margin * total / slots, 0)
+    return lax.while_loop(lambda state: state[1], lower, (start, True))[0]

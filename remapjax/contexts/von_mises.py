@@ -22,13 +22,13 @@ class Statistics(NamedTuple):
     """The resultant vector of each (dimension, context)'s angles.
 
     Attributes:
-        count: Angles seen.
+        seen: The number of angles.
         direction: The resultant's angle.
         direction_lost: What rounding has taken from it.
         shortfall: The count less the resultant's length. Kept apart, since that would cancel.
     """
 
-    count: Array
+    seen: Array
     direction: Array
     direction_lost: Array
     shortfall: Array
@@ -55,13 +55,15 @@ class VonMises(NamedTuple):
         """Return the statistics of one context that has seen nothing."""
         return Statistics(*jnp.zeros((4, num_dimensions, 1)))
 
-    def update(self, statistics: Statistics, observation: Float[Array, " dimensions"]) -> Statistics:
+    def update(
+        self, statistics: Statistics, observation: Float[Array, " dimensions"]
+    ) -> Statistics:
         """Return each context's statistics after it has also seen this observation."""
         seen, length, _, widening, turn = _add_angle(statistics, observation)
         swing = jnp.where(seen, jnp.arctan2(jnp.sin(turn), length + jnp.cos(turn)), 0)
         direction, lost = compensated_add(statistics.direction, statistics.direction_lost, swing)
         shortfall = statistics.shortfall + jnp.where(seen, widening, 0)
-        return Statistics(statistics.count + seen, direction, lost, shortfall)
+        return Statistics(statistics.seen + seen, direction, lost, shortfall)
 
     def log_predictive(
         self, statistics: Statistics, observation: Float[Array, " dimensions"]
@@ -77,7 +79,7 @@ class VonMises(NamedTuple):
         shape, rate = (jnp.asarray(value, float).reshape(1, -1, 1) for value in self)
         # On log-spaced points, the Gamma density gains a factor of k.
         belief = shape * jnp.log(sharpness) - rate * sharpness
-        belief = belief + statistics.count[None] * log_peak - sharpness * statistics.shortfall[None]
+        belief = belief + statistics.seen[None] * log_peak - sharpness * statistics.shortfall[None]
         belief -= belief.max(axis=0, keepdims=True)
         before = jnp.log(jnp.sum(jnp.exp(belief) * i0e(sharpness * length[None]), axis=0))
         after = belief + log_peak - sharpness * widening[None]
@@ -88,7 +90,7 @@ class VonMises(NamedTuple):
 def _add_angle(statistics: Statistics, observation: Array) -> tuple[Array, ...]:
     """Return what is seen, the resultant before and after, the added shortfall, and the turn."""
     turn = jnp.nan_to_num(observation)[:, None] - statistics.direction - statistics.direction_lost
-    length = jnp.maximum(statistics.count - statistics.shortfall, 0)
+    length = jnp.maximum(statistics.seen - statistics.shortfall, 0)
     longer = jnp.hypot(length + jnp.cos(turn), jnp.sin(turn))
     widening = 4 * length * jnp.sin(turn / 2) ** 2 / (length + 1 + longer)
     return ~jnp.isnan(observation)[:, None], length, longer, widening, turn

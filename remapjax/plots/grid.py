@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import textwrap
 from typing import Any
 
@@ -16,16 +17,25 @@ from remapjax.plots import style
 from remapjax.plots.style import label, text
 from remapjax.sweeps.summary import grid_axes, over_seeds, usable
 
+DRAWS_GRIDS = True
 _MOST_CURVES, _MOST_TICKS, _MOST_PANELS, _MOST_NUMBERS = 8, 8, 12, 64
 
 
 def figures(dataset: xr.Dataset) -> dict[str, Figure]:
-    """Draw each output that is one number, or one curve, for a run."""
+    """Draw each output that is one number, or a few curves, for a run."""
     drawn = {}
     for name, variable in dataset.data_vars.items():
-        own = {*variable.dims} - {"seed", *grid_axes(dataset)}
-        if "seed" in variable.dims and len(own) <= 1 and name not in ("diverged", "finished"):
+        own = [dim for dim in variable.dims if dim not in ("seed", *grid_axes(dataset))]
+        if "seed" not in variable.dims or name in ("diverged", "finished"):
+            continue
+        if len(own) <= 1:
             drawn[str(name)] = (curves if own else heat_maps)(dataset, str(name))
+        elif math.prod(dataset.sizes[dim] for dim in own[:-1]) <= _MOST_PANELS:
+            for place in itertools.product(*(dataset[dim].values.tolist() for dim in own[:-1])):
+                part = re.sub(r"[^\w.-]", "_", "-".join(map(str, place)))
+                one = dataset.sel(dict(zip(own, place, strict=False)))
+                one.attrs = dataset.attrs | {"experiment": f"{dataset.attrs['experiment']}, {part}"}
+                drawn[f"{name}-{part}"] = curves(one, str(name))
     return drawn
 
 

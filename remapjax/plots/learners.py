@@ -1,6 +1,5 @@
 """Figures of TD learners: one setting in full, or curves and heat maps over a grid."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from remapjax.plots import grid, style
-from remapjax.sweeps.summary import grid_axes, over_seeds
+from remapjax.sweeps.summary import config_of, grid_axes, over_seeds
 
+DRAWS_GRIDS = True
 _CURVE = "relative_value_error"
 _EXAMPLE_CELLS = 4
 
@@ -85,7 +85,7 @@ def _draw_cells(panels: list[Axes], dataset: xr.Dataset) -> None:
 
 def _draw_map(panel: Axes, dataset: xr.Dataset, values: Any, title: str, **limits: Any) -> Any:
     """Draw a value for each bin. Bins that were dropped or never visited stay blank."""
-    centres, size = dataset["bin_centres"].values, json.loads(dataset.attrs["config"])["bin_size"]
+    centres, size = dataset["bin_centres"].values, config_of(dataset)["bin_size"]
     low, high = centres.min(axis=0) - size / 2, centres.max(axis=0) + size / 2
     index = ((centres - low) // size).astype(int)
     picture = np.full(index.max(axis=0) + 1, np.nan)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, VERMILION, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#555555"
+PALETTE = BLUE, ORANGE, GREEN, VERMILION, "#CC79A7", "#56B4E9", "#000000"
 MAP_COLOURS = "viridis"
 
 

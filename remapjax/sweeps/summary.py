@@ -16,6 +16,11 @@ def grid_axes(dataset: xr.Dataset) -> list[str]:
     return [name for name in json.loads(dataset.attrs["axes"]) if name in dataset.dims]
 
 
+def config_of(dataset: xr.Dataset) -> dict[str, Any]:
+    """Return the parameters that were not swept."""
+    return json.loads(dataset.attrs["config"])
+
+
 def usable(dataset: xr.Dataset, name: str) -> xr.DataArray:
     """Return a variable in float64, with NaN for the runs that are flagged as `diverged`."""
     return dataset[name].astype(float).where(~_diverged(dataset))

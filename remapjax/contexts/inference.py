@@ -1,0 +1,208 @@
+"""Contexts in a user's own observations, with the checks that make the filter safe to trust."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from remapjax import checks
+from remapjax.checks import ArrayLike, require
+from remapjax.contexts.banks import MAX_CONTEXTS, MAX_STATISTICS
+from remapjax.contexts.inputs import CONCENTRATION, as_log_concentration, as_observations, as_prior
+from remapjax.contexts.likelihood import Mixed
+from remapjax.contexts.normal_gamma import NormalGamma
+from remapjax.contexts.posterior import Posterior, particle_filter
+from remapjax.contexts.proposals import Scorer, in_order, merged
+from remapjax.contexts.von_mises import VonMises
+
+MAX_VISITS, MAX_CUES, MAX_VALUES = 100_000, 1000, 2_000_000
+_PARTICLES = 64, 256, 1024
+_EFFORT = 4e9  # Statistics updated in one run of the filter: about a minute.
+_ANGLE_COST = 30
+_SLACK = 0.5  # Nats by which an unbiased evidence may fall short of one partition's share.
+
+
+class Separation(NamedTuple):
+    """How surely one context is its own, by exact scores.
+
+    Attributes:
+        nearest: The context that it could best be merged with.
+        log_odds: (time,) of the answer against that merger, given the visits so far.
+    """
+
+    nearest: int
+    log_odds: np.ndarray
+
+
+class Inference(NamedTuple):
+    """The contexts in some observations.
+
+    Attributes:
+        labels: (time,) the most probable partition found, numbered in order of appearance.
+        log_joint: Its exact log joint, for standardised cues.
+        log_odds_against_one: Its log odds against a single context.
+        separations: One for each context, if there are several.
+        num_contexts: (time, cap): [t, k] is P(k + 1 contexts) given the visits so far. None
+            where the filter failed its checks.
+        withheld: Why `num_contexts` is None, or "".
+        particles_per_count: Of the last run of the filter.
+        max_contexts: Of that run.
+        centres: (dimensions,) the mean that each cue's prior was set to; NaN for an angle.
+        scales: (dimensions,) its standard deviation; 0 for a cue that never varies and is unused.
+        proposals: The log odds of each named partition against `labels`.
+    """
+
+    labels: np.ndarray
+    log_joint: float
+    log_odds_against_one: float
+    separations: list[Separation]
+    num_contexts: np.ndarray | None
+    withheld: str
+    particles_per_count: int
+    max_contexts: int
+    centres: np.ndarray
+    scales: np.ndarray
+    proposals: dict[str, float]
+
+
+def infer(
+    observations: ArrayLike,
+    *,
+    angles: Sequence[int] = (),
+    concentration: float = CONCENTRATION,
+    proposals: Mapping[str, ArrayLike] | None = None,
+    seed: int = 0,
+    report: Callable[[str], None] = lambda _: None,
+) -> Inference:
+    """Find the contexts in observations of any units. It runs on the host's side, in float64.
+
+    Each cue's prior takes that cue's mean and standard deviation. The cap on contexts grows while
+    it binds. The evidence can never be below one partition's joint, so the filter is held against
+    exactly scored proposals: if one beats it, it gets more particles, and if one still does, its
+    probabilities are withheld.
+
+    Args:
+        observations: (time, dimensions). NaN marks a cue that was not observed.
+        angles: Which dimensions are angles in radians, counted from 0.
+        concentration: The CRP's alpha.
+        proposals: Partitions of your own to score, as (time,) labels by name.
+        seed: Of the filter's draws.
+        report: Called with a line of progress.
+    """
+    seed = checks.count("seed", seed, least=0, most=2**32 - 1)
+    with jax.enable_x64(True):
+        values = np.array(as_observations(checks.host_array("observations", observations)))
+        checks.count("the number of visits", len(values), most=MAX_VISITS)
+        checks.count("the number of cues", values.shape[1], most=MAX_CUES)
+        checks.count("visits x cues", values.size, most=MAX_VALUES)
+        require(np.isfinite(values).any(), "no cue was observed on any visit")
+        scorer, centres, scales = _standardise(values, tuple(angles), concentration)
+        named = {name: _named(name, x, len(values)) for name, x in (proposals or {}).items()}
+
+        report("scoring Ward's clusterings")
+        best = max([scorer.by_ward(), *map(scorer.refine, named.values())], key=scorer.score)
+        cost = values.size + (_ANGLE_COST - 1) * len(values) * len(angles)
+        best, posterior, withheld = _filter(scorer, best, cost, seed, report)
+
+        score, merges = scorer.running(best), scorer.merges(best)
+        separations = []
+        for context in range(best.max() + 1 if merges else 0):
+            pair = max((pair for pair in merges if context in pair), key=lambda pair: merges[pair])
+            odds = score - scorer.running(merged(best, pair))
+            separations.append(Separation(sum(pair) - context, odds))
+        cap, slots = posterior.state.log_shares.shape
+        return Inference(
+            labels=best,
+            log_joint=float(score[-1]),
+            log_odds_against_one=float(score[-1]) - scorer.score(0 * best),
+            separations=separations,
+            num_contexts=None if withheld else np.asarray(posterior.num_contexts),
+            withheld=withheld,
+            particles_per_count=slots,
+            max_contexts=cap,
+            centres=centres,
+            scales=scales,
+            proposals={name: scorer.score(x) - float(score[-1]) for name, x in named.items()},
+        )
+
+
+def _standardise(
+    values: np.ndarray, angles: tuple[int, ...], concentration: float
+) -> tuple[Scorer, np.ndarray, np.ndarray]:
+    """Put the default prior in each cue's units, by putting each cue in the prior's."""
+    columns = values.shape[1]
+    require({*angles} <= {*range(columns)}, f"angles must be from 0 to {columns - 1}, got {angles}")
+    is_angle, masked = np.isin(range(columns), angles), np.ma.masked_invalid(values)
+    centres = masked.mean(axis=0).filled(np.nan)
+    # A constant says nothing, yet each further context would be charged for learning it.
+    varies = masked.ptp(axis=0).filled(0) > 1e-14 * np.abs(np.nan_to_num(centres))
+    scales = np.where(varies, masked.std(axis=0).filled(0), 0)
+    standard = np.where(is_angle, values, (values - centres) / np.where(varies, scales, 1))
+    standard[:, ~varies] = np.nan
+
+    prior: Any = Mixed(NormalGamma(), VonMises(), tuple(sorted({*angles})))
+    if not is_angle.any() or is_angle.all():
+        prior = VonMises() if is_angle.all() else NormalGamma()
+    turns = standard[:, varies & is_angle]
+    points = np.hstack([standard[:, varies & ~is_angle], np.cos(turns), np.sin(turns)])
+    scorer = Scorer(
+        as_prior(prior, columns),
+        jnp.asarray(standard),
+        as_log_concentration(concentration, None),
+        points if points.size else np.zeros((len(values), 1)),
+    )
+    return scorer, np.where(is_angle, np.nan, centres), scales
+
+
+def _named(name: str, labels: ArrayLike, length: int) -> np.ndarray:
+    array = np.asarray(labels)
+    require(array.shape == (length,), f"{name} must have one label for each of {length} visits")
+    numbers = in_order(array.astype(str))
+    checks.count(f"the number of contexts in {name}", int(numbers.max()) + 1, most=MAX_CONTEXTS)
+    return numbers
+
+
+def _filter(
+    scorer: Scorer, best: np.ndarray, cost: int, seed: int, report: Callable[[str], None]
+) -> tuple[np.ndarray, Posterior, str]:
+    """Run the filter until it passes its checks, or would cost too much; return why not."""
+    length, dimensions = scorer.observations.shape
+
+    def affordable(cap: int) -> list[int]:
+        rows = cap * (cap + 1) // 2
+        most = min(_EFFORT / (cost * rows), MAX_STATISTICS / 10 / (dimensions * rows))
+        return [slots for slots in _PARTICLES if slots <= most] or [max(2, int(most))]
+
+    def roomy(labels: np.ndarray) -> int:
+        return min(MAX_CONTEXTS, max(8, (int(labels.max()) + 7) // 4 * 4))
+
+    cap, effort = roomy(best), 0
+    while True:
+        slots = affordable(cap)[: effort + 1][-1]
+        report(f"filtering with {slots:,} particles for each of up to {cap} contexts")
+        posterior = particle_filter(
+            jax.random.key(seed),
+            scorer.observations,
+            prior=scorer.prior,
+            log_concentration=scorer.log_concentration,
+            particles_per_count=slots,
+            max_contexts=cap,
+        )
+        best = max([best, scorer.refine(np.asarray(posterior.best_partition()))], key=scorer.score)
+        shortfall = float(np.max(scorer.running(best) - np.asarray(posterior.log_evidence)))
+        binds = bool(posterior.cap_reached) or best.max() + 1 >= cap
+        # A filter that has lost the best partition makes up for it with many poor contexts.
+        binds &= shortfall <= _SLACK or best.max() + 1 >= cap
+        if binds and cap < min(MAX_CONTEXTS, length):
+            cap = min(MAX_CONTEXTS, max(2 * cap, roomy(best)))
+        elif binds and cap < length:
+            return best, posterior, f"there may be more than {cap} contexts, which is the limit"
+        elif shortfall <= _SLACK:
+            return best, posterior, ""
+        elif effort + 1 < len(affordable(cap)):
+            effort += 1
+        else:
+            reason = f"its evidence fell {shortfall:.1f} nats short of this partition's exact score"
+            return best, posterior, reason

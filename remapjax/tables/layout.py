@@ -1,0 +1,84 @@
+"""Finding the header and the data among titles, units, comments and totals."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from remapjax.checks import require
+from remapjax.tables.cells import is_missing, is_number, is_word, mostly_numbers
+
+_MOST_ABOVE = 40
+_UNIT = re.compile(r"-?|[(\[].*[)\]]|[cmkµ]?[ms]|deg(rees)?|rad(ians)?|°c?|%|lux|hz|a\.u\.", re.I)
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average|avg|median|sd|std|sem):?", re.I)
+_SPOILT_VALUE = re.compile(r"\d[.,\uff0e]\d|^#[A-Z/0]+[!?]$")
+
+
+def find_data(source: Path, rows: list[list[str]]) -> tuple[int | None, list[int]]:
+    """Return the header's row, if there is one, and the rows of data."""
+    sample = rows[min(len(rows) // 3, _MOST_ABOVE) :][:200]
+    width = Counter(map(len, sample)).most_common(1)[0][0]
+    columns = [[row[i] for row in sample if len(row) > i] for i in range(width)]
+    numeric = [i for i, cells in enumerate(columns) if mostly_numbers(cells)]
+    require(numeric, f"{source} has no column of numbers")
+    filled = sum(map(any, columns))
+
+    def values(row: list[str]) -> list[str]:
+        return [row[i] for i in numeric if i < len(row)]
+
+    def is_wide(row: list[str]) -> bool:
+        return 2 * sum(map(bool, row)) >= filled and (len(row) > 1 or width == 1)
+
+    def is_header(row: list[str]) -> bool:
+        words = [cell for cell in values(row) if is_word(cell) and not _SPOILT_VALUE.search(cell)]
+        return is_wide(row) and 2 * len(words) >= len(numeric) and not _is_total(row)
+
+    top = range(min(len(rows), _MOST_ABOVE))
+    numbers = [i for i in top if is_wide(rows[i]) and any(map(is_number, values(rows[i])))]
+    first = next((i for i in numbers if not is_header(rows[i])), len(top))
+    # A title such as "Rat, 12" can look like data, but no row of data is all words.
+    above = [i for i in top if is_header(rows[i]) and i < first] or [
+        i
+        for i in top
+        if len(numeric) > 1 and is_header(rows[i]) and all(map(is_word, values(rows[i])))
+    ][:1]
+    named = [i for i in above if not all(map(_UNIT.fullmatch, rows[i]))] or above
+    if named:
+        header, start = named[-1], named[-1] + 1
+        start += start < len(rows) and any(rows[start]) and all(map(_UNIT.fullmatch, rows[start]))
+    else:
+        start = next((i for i in top if is_wide(rows[i]) or not any(map(is_word, rows[i]))), 0)
+        header = start if _is_pandas_header(source, rows[start], sample) else -1
+        start += header >= 0
+
+    def is_remark(row: list[str]) -> bool:
+        comment = row[0][:1] in ("#", "%") and is_word(row[0]) and not _SPOILT_VALUE.search(row[0])
+        return comment or _is_total(row) or (bool(named) and row == rows[header])
+
+    def is_footnote(row: list[str]) -> bool:
+        alone = width > 1 and is_word(row[0]) and not any(row[1:])
+        return alone and (len(row) == 1 or 0 in numeric) and not _SPOILT_VALUE.search(row[0])
+
+    data = [i for i in range(start, len(rows)) if not is_remark(rows[i])]
+    while data and is_footnote(rows[data[-1]]):
+        data.pop()
+    require(data, f"{source} has a header and no rows")
+    return header if header >= 0 else None, data
+
+
+def _is_total(row: list[str]) -> bool:
+    """Tell a row of totals from a header whose first column is named "mean"."""
+    first, *rest = [cell for cell in row if not is_missing(cell)] or [""]
+    return bool(_TOTAL.fullmatch(first)) and any(map(is_number, rest))
+
+
+def _is_pandas_header(source: Path, row: list[str], sample: list[list[str]]) -> bool:
+    """Tell whether a first row is the 0, 1, 2 that pandas gives to unnamed columns."""
+    names = row[1:] if row[0] == "" else row
+    if not names or names != [str(number) for number in range(len(names))]:
+        return False
+    require(
+        row[0] == "" or not all(re.fullmatch(r"-?\d*", cell) for other in sample for cell in other),
+        f"{source} starts with {','.join(row)}, which may be data or pandas' column names: "
+        "give it a header row of words",
+    )
+    return True
