@@ -139,7 +139,8 @@ def ordinary(observations: np.ndarray, particles: int, cap: int) -> np.ndarray:
     """Run one pool of particles with systematic resampling; with 0 particles, local MAP."""
     seeds, length = observations.shape
     results, table, pool = np.zeros((2, seeds, length)), tabulate(length), max(particles, 1)
-    weights, following = np.empty((pool, cap), np.float64), empty(pool, cap, table)
+    # By context first. By particle, the even stride would fall on the same choice in each one.
+    weights, following = np.empty((cap, pool), np.float64), empty(pool, cap, table)
     for seed in range(seeds):
         state, used, evidence = empty(pool, cap, table), np.zeros(pool, np.int64), 0.0
         for time in range(length):
@@ -148,7 +149,7 @@ def ordinary(observations: np.ndarray, particles: int, cap: int) -> np.ndarray:
             for particle in range(pool):
                 for context in range(min(used[particle] + 1, cap)):
                     weight = np.exp(seat(state, particle, context, value))
-                    weights[particle, context] = weight * (
+                    weights[context, particle] = weight * (
                         CONCENTRATION if context == used[particle] else 1
                     )
             if not particles:
@@ -159,7 +160,7 @@ def ordinary(observations: np.ndarray, particles: int, cap: int) -> np.ndarray:
             for child in range(pool):
                 while ends[index] < (child + start) / pool * ends[-1]:
                     index += 1
-                parent, context = divmod(index, cap)
+                context, parent = divmod(index, pool)
                 for other in range(cap):
                     for field in range(4):
                         following[child, other, field] = state[parent, other, field]

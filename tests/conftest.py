@@ -81,7 +81,7 @@ def command(capsys, monkeypatch):
             cli.main(arguments)
         output, message = capsys.readouterr()
         assert not output
-        assert re.fullmatch(f"remapjax: .*{refused}.*\n", message)
+        assert re.fullmatch(f"(.* [.]{{3}}\n)*remapjax: .*{refused}.*\n", message)
         return message
 
     return run

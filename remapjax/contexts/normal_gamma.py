@@ -20,6 +20,7 @@ class Statistics(NamedTuple):
         centre: The posterior mean.
         centre_lost: What rounding has taken from it.
         rate: The posterior rate.
+        rate_lost: What rounding has taken from it.
         log_peak: The log of the predictive density at its centre.
     """
 
@@ -27,6 +28,7 @@ class Statistics(NamedTuple):
     centre: Array
     centre_lost: Array
     rate: Array
+    rate_lost: Array
     log_peak: Array
 
 
@@ -55,7 +57,9 @@ class NormalGamma(NamedTuple):
         """Return the statistics of one context that has seen nothing."""
         mean, _, _, rate = self._columns()
         zeros = jnp.zeros((num_dimensions, 1))
-        return Statistics(zeros, zeros + mean, zeros, zeros + rate, self._log_peak(zeros, rate))
+        return Statistics(
+            zeros, zeros + mean, zeros, zeros + rate, zeros, self._log_peak(zeros, rate)
+        )
 
     def update(
         self, statistics: Statistics, observation: Float[Array, " dimensions"]
@@ -63,11 +67,12 @@ class NormalGamma(NamedTuple):
         """Return each context's statistics after it has also seen this observation."""
         seen, miss, kappa = self._compare(statistics, observation)
         count = statistics.seen + seen
-        rate = statistics.rate + miss**2 * kappa / (2 * (kappa + 1))
+        scatter = miss**2 * kappa / (2 * (kappa + 1))
+        rate, rate_lost = compensated_add(statistics.rate, statistics.rate_lost, scatter)
         centre, lost = compensated_add(
             statistics.centre, statistics.centre_lost, miss / (kappa + 1)
         )
-        return Statistics(count, centre, lost, rate, self._log_peak(count, rate))
+        return Statistics(count, centre, lost, rate, rate_lost, self._log_peak(count, rate))
 
     def log_predictive(
         self, statistics: Statistics, observation: Float[Array, " dimensions"]

@@ -71,10 +71,12 @@ def select(
     own = look_up(weights, first + row * slots).reshape(banks, slots)
     kept = jnp.where(marks < ends[:, -1:], jnp.maximum(own, threshold), 0)
     total = kept.sum(axis=1, keepdims=True)
-    # A share below 1e-38 is no float32, so its logarithm comes from its square root.
     part, whole = materialise((kept.ravel(), jnp.maximum(total, precision.tiny).repeat(slots)))
-    shares = materialise(2 * jnp.log(jnp.sqrt(part) / jnp.sqrt(whole)))
-    return Selection(row, column, shares, top[:, 0] + jnp.log(total[:, 0] * np.exp(-lift)))
+    # A share below 1e-38 is no float32; but a difference of logs would blur a share near 1.
+    shares = jnp.where(part > 1e-30 * whole, jnp.log(part / whole), jnp.log(part) - jnp.log(whole))
+    # The lift comes off as it was rounded, or every step would add the same small error.
+    heaviest = jnp.maximum(weights.max(axis=1), precision.tiny)
+    return Selection(row, column, materialise(shares), top[:, 0] + jnp.log(total[:, 0] / heaviest))
 
 
 def _find(

@@ -25,7 +25,7 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
         panel.contour(*axes, odds.T, [float(odds.max()) - 2], colors="black", linewidths=0.7)
         panel.plot(*first["cues"].values[:count].T, "o", ms=3, color="cyan", mec="black", mew=0.3)
         title = f"One animal after {count} observation{'s' * (count > 1)}"
-        panel.set(title=title, xlabel="feature 1", ylabel="feature 2", aspect="equal")
+        panel.set(title=title, xlabel="feature 1", ylabel="feature 2")
     figure.colorbar(image, ax=maps, label="log odds of joining the first observation")
 
     for spread, colour, words in (

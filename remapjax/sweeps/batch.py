@@ -11,10 +11,10 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from remapjax.checks import InputError, require, suggestion
+from remapjax.jaxprs import can_hang, operations, peak_bytes
 from remapjax.sweeps import chunks
 from remapjax.sweeps.config import parameters, with_values
 from remapjax.sweeps.experiment import Experiment
-from remapjax.sweeps.jaxprs import can_hang, operations, peak_bytes
 
 _NEEDS_A_VALUE = (TypeError, IndexError, ValueError)
 """What JAX and NumPy raise on meeting a tracer where they need a number."""

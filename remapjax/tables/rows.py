@@ -35,7 +35,7 @@ def _cuts(lines: list[str], delimiter: str) -> bool:
     # One column of numbers such as 0,5 or 1 200, under its one name.
     named = len(rows[0]) == 1 and is_word(rows[0][0])
     widest = Counter(map(len, several)).most_common(1)[0][0]
-    return not (named and widest == 2 and all(is_number(line.strip()) for line in lines[1:]))
+    return not (named and widest == 2 and not any(is_word(line.strip('" ')) for line in lines[1:]))
 
 
 def _split(text: str, delimiter: str) -> Rows:

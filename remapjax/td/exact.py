@@ -10,10 +10,10 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Float, Int
 
 from remapjax.checks import ArrayLike
+from remapjax.linalg import one_at_a_time, solve
 from remapjax.numerics import dot
 from remapjax.space.policy import Policy
 from remapjax.td.inputs import as_features, as_task
-from remapjax.td.linalg import one_at_a_time, solve
 from remapjax.td.values import solve_values
 
 

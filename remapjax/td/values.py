@@ -11,10 +11,10 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from remapjax.checks import ArrayLike, require
+from remapjax.linalg import qr, solve
 from remapjax.numerics import compensated_add, dot
 from remapjax.space.policy import Policy
 from remapjax.td.inputs import as_features, as_task, as_vector
-from remapjax.td.linalg import qr, solve
 
 _MOST_BINS_SOLVED_DENSELY = 2048
 _MOST_SWEEPS = 1_000_000

@@ -28,15 +28,17 @@ def test_golden_occupancy(reference):
 
 
 def test_a_bin_with_no_way_out_is_dropped(reference):
-    case, arena, _ = reference
-    loop = np.vstack([case["trajectory"], case["trajectory"][:1]])
-    path = TrackedPath.from_samples(0.5 * np.arange(21), loop)
+    case, arena, path = reference
     fitted = space.kde_policy(arena, path, half_width=case["bandwidth"])
     assert np.flatnonzero(~fitted.kept).tolist() == [8, 9, 10, 11]
-    rows = space.kde_matrix(arena, path, half_width=case["bandwidth"]).toarray()[:8, :8]
-    np.testing.assert_allclose(fitted.policy.to_matrix(), rows / rows.sum(1)[:, None], rtol=1e-10)
     np.testing.assert_allclose(fitted.arena.centres, case["centres"][:8])
     assert np.isfinite(td.true_values(fitted.policy, np.ones(8))).all()
+
+
+def test_a_path_that_comes_round_again_is_the_paper_s_estimate(laps):
+    arena, path = Arena.box(bin_size=0.1), TrackedPath.from_samples(*laps)
+    expected = space.kde_matrix(arena, path).toarray()
+    np.testing.assert_allclose(space.kde_policy(arena, path).policy.to_matrix(), expected, 1e-12)
 
 
 @pytest.mark.parametrize("pause", [0, 120], ids=["jump", "gap"])
