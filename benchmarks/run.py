@@ -18,7 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-SUITES = ("td", "sweeps", "contexts")
+SUITES = ("td", "sweeps", "contexts", "adapt")
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from remapjax.checks import InputError
 
 if TYPE_CHECKING:
-    from remapjax import contexts, experiments, fields, recordings, space, sweeps, td
+    from remapjax import adapt, contexts, experiments, fields, recordings, space, sweeps, td
     from remapjax.sweeps import Experiment, Prepared, Slurm, load, parameter, sweep
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "InputError",
     "Prepared",
     "Slurm",
+    "adapt",
     "contexts",
     "experiments",
     "fields",

@@ -143,7 +143,6 @@ def _summary(visits: Any, found: Any) -> dict[str, Any]:
             }
             for k in range(1, count)
         ]
-    scaled = zip(visits.cues, visits.units, found.centres, found.scales, strict=True)
     return {
         "num_contexts": count,
         "labels": found.labels,
@@ -158,11 +157,14 @@ def _summary(visits: Any, found: Any) -> dict[str, Any]:
             {
                 "name": name,
                 "angle": unit or None,
-                "used": bool(sd),
-                "prior_mean": mean,
-                "prior_sd": None if unit else sd,
+                "used": bool(cue.scale),
+                "prior_mean": cue.centre,
+                "prior_sd": None if unit else cue.scale,
+                "outlier_lines": [visits.table.lines[visit] for visit in cue.outliers],
+                "rounded_to": cue.rounded_to or None,
+                "distinct_values": cue.levels,
             }
-            for name, unit, mean, sd in scaled
+            for name, unit, cue in zip(visits.cues, visits.units, found.cues, strict=True)
         ],
         "empty_cells": int(np.isnan(visits.observations).sum()),
         "unused_columns": visits.unused,
@@ -199,14 +201,23 @@ def _in_words(summary: dict[str, Any]) -> Iterator[str]:
             return "never varies, so it is not used"
         if entry["angle"]:
             return f"an angle in {entry['angle']}"
-        return f"prior set to its mean, {entry['prior_mean']:.4g}, and sd, {entry['prior_sd']:.4g}"
+        words = f"prior set to its mean, {entry['prior_mean']:.4g}, and sd, {entry['prior_sd']:.4g}"
+        if lines := entry["outlier_lines"]:
+            words += f", without {len(lines):,} far values (the first on line {lines[0]})"
+        if entry["rounded_to"]:
+            return f"{words}; taken as rounded to {entry['rounded_to']:.4g}"
+        if entry["distinct_values"] <= len(summary["labels"]) / 10:
+            return f"{words}; each of its {entry['distinct_values']} values may make a context"
+        return words
 
+    notes = summary["notes"]
+    notes = notes if len(notes) <= 10 else [*notes[:9], f"and {len(notes) - 9:,} more"]
     yield from text.columns(
         [
             ("Visits", f"{len(summary['labels']):,}, with {summary['empty_cells']:,} empty cells"),
             *(("Cue", f"{entry['name']}: {cue(entry)}") for entry in summary["cues"]),
             *(("Not a cue", f"{name}: {why}") for name, why in summary["unused_columns"].items()),
-            *(("Note", note) for note in summary["notes"][:10]),
+            *(("Note", note) for note in notes),
         ]
     )
     count = summary["num_contexts"]

@@ -86,18 +86,23 @@ def run(
     execute(found, grid, seed_range, out, reading.inputs(recording), running, json)
 
 
-def plot(folder: Path, /, *, partial: bool = False, json: Json = False) -> None:
+def plot(
+    folder: Path, /, *, partial: bool = False, animate: bool = False, json: Json = False
+) -> None:
     """Draw the figures of stored results, and print their summary.
 
     Args:
         folder: The `--out` of an earlier command.
         partial: Draw what an unfinished sweep has so far.
+        animate: Also write animation.gif, for an experiment that has one.
         json: Print the summary as JSON, and nothing else.
     """
-    from remapjax import experiments, load
+    from remapjax import experiments, load, plots
 
     dataset = load(folder, partial=partial)
     require(not partial or dataset["finished"].any(), f"{folder} holds no finished run yet")
+    if animate:
+        plots.save_animation(dataset, folder.expanduser() / "animation.gif")
     name = dataset.attrs["experiment"]
     built_in = name in experiments.names() and "figures" in dataset.attrs
     summary = experiments.get(name).summary if built_in else None

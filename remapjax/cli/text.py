@@ -28,12 +28,13 @@ def as_json(summary: Summary) -> str:
 
 def pairs(summary: Summary) -> Iterator[str]:
     """Give each name beside its value."""
-    return columns(
-        [
-            (name.replace("_median_5_95", " (median, 5%, 95%)").replace("_", " "), number(value))
-            for name, value in summary.items()
-        ]
-    )
+    rows = []
+    for name, value in summary.items():
+        if name.endswith("_mean_low_high"):
+            rows.append((name.removesuffix("_mean_low_high"), _estimate(*value)))
+        else:
+            rows.append((name.replace("_median_5_95", " (median, 5%, 95%)"), number(value)))
+    return columns([(name.replace("_", " "), value) for name, value in rows])
 
 
 def parameters(fields: Summary) -> Iterator[str]:
@@ -102,11 +103,14 @@ def results(summary: Summary) -> Iterator[str]:
     if "floor_relative_value_error" in rest:
         yield from _learning(rest)
     else:
-        if summary["grid_points"] > 1 or "runs_at_the_cap_on_contexts" not in rest:
+        # An experiment's own summary of one setting says more than the means of its outputs.
+        if summary["grid_points"] > 1 or len(rest) < 3:
             yield from _points(summary)
+        elif any(name.endswith("_mean_low_high") for name in rest):
+            yield f"Means over {summary['seeds']:,} seeds, with 95% intervals:"
         yield from pairs(rest)
     if summary["diverged_runs"]:
-        yield "Diverged runs are left out of every mean. A lower learning rate may prevent them."
+        yield "Diverged runs, and searches whose every member failed, are left out of all means."
     yield ""
     yield from pairs(
         {"Results": summary["out"], "Figures": ", ".join(summary["figures"]) or "none"}

@@ -140,6 +140,7 @@ def step(key: PRNGKeyArray, state: State, observation: ArrayLike) -> tuple[State
     Pass the same key at every step: it is folded with the step's number, so the states are those
     that `particle_filter` goes through with that key.
     """
+    checks.key(key)
     words = draw(key, state.time, len(state.log_masses))
     return advance(state, words, _as_observation(state, "observation", observation))
 

@@ -15,6 +15,7 @@ from remapjax.contexts.likelihood import Mixed
 from remapjax.contexts.normal_gamma import NormalGamma
 from remapjax.contexts.posterior import Posterior, particle_filter
 from remapjax.contexts.proposals import Scorer, in_order, merged
+from remapjax.contexts.standardise import Standardised, standardise
 from remapjax.contexts.von_mises import VonMises
 
 MAX_VISITS, MAX_CUES, MAX_VALUES = 100_000, 1000, 2_000_000
@@ -49,8 +50,7 @@ class Inference(NamedTuple):
         withheld: Why `num_contexts` is None, or "".
         particles_per_count: Of the last run of the filter.
         max_contexts: Of that run.
-        centres: (dimensions,) the mean that each cue's prior was set to; NaN for an angle.
-        scales: (dimensions,) its standard deviation; 0 for a cue that never varies and is unused.
+        cues: How each cue was standardised.
         proposals: The log odds of each named partition against `labels`.
     """
 
@@ -62,8 +62,7 @@ class Inference(NamedTuple):
     withheld: str
     particles_per_count: int
     max_contexts: int
-    centres: np.ndarray
-    scales: np.ndarray
+    cues: list[Standardised]
     proposals: dict[str, float]
 
 
@@ -78,8 +77,9 @@ def infer(
 ) -> Inference:
     """Find the contexts in observations of any units. It runs on the host's side, in float64.
 
-    Each cue's prior takes that cue's mean and standard deviation. The cap on contexts grows while
-    it binds. The evidence can never be below one partition's joint, so the filter is held against
+    Each cue's prior takes that cue's mean and standard deviation, far outliers apart, and coarse
+    rounding is undone. The cap on contexts grows while it binds.
+    The evidence can never be below one partition's joint, so the filter is held against
     exactly scored proposals: if one beats it, it gets more particles, and if one still does, its
     probabilities are withheld.
 
@@ -98,7 +98,7 @@ def infer(
         checks.count("the number of cues", values.shape[1], most=MAX_CUES)
         checks.count("visits x cues", values.size, most=MAX_VALUES)
         require(np.isfinite(values).any(), "no cue was observed on any visit")
-        scorer, centres, scales = _standardise(values, tuple(angles), concentration)
+        scorer, cues = _scorer(values, tuple(angles), concentration)
         named = {name: _named(name, x, len(values)) for name, x in (proposals or {}).items()}
 
         report("scoring Ward's clusterings")
@@ -122,25 +122,26 @@ def infer(
             withheld=withheld,
             particles_per_count=slots,
             max_contexts=cap,
-            centres=centres,
-            scales=scales,
+            cues=cues,
             proposals={name: scorer.score(x) - float(score[-1]) for name, x in named.items()},
         )
 
 
-def _standardise(
+def _scorer(
     values: np.ndarray, angles: tuple[int, ...], concentration: float
-) -> tuple[Scorer, np.ndarray, np.ndarray]:
+) -> tuple[Scorer, list[Standardised]]:
     """Put the default prior in each cue's units, by putting each cue in the prior's."""
     columns = values.shape[1]
-    require({*angles} <= {*range(columns)}, f"angles must be from 0 to {columns - 1}, got {angles}")
-    is_angle, masked = np.isin(range(columns), angles), np.ma.masked_invalid(values)
-    centres = masked.mean(axis=0).filled(np.nan)
-    # A constant says nothing, yet each further context would be charged for learning it.
-    varies = masked.ptp(axis=0).filled(0) > 1e-14 * np.abs(np.nan_to_num(centres))
-    scales = np.where(varies, masked.std(axis=0).filled(0), 0)
-    standard = np.where(is_angle, values, (values - centres) / np.where(varies, scales, 1))
-    standard[:, ~varies] = np.nan
+    require(
+        {*angles} <= {*range(columns)} and np.asarray(angles).dtype != bool,
+        f"angles must be numbers of dimensions, from 0 to {columns - 1}, got {angles}",
+    )
+    is_angle = np.isin(range(columns), angles)
+    cues = [
+        standardise(cue, is_angle=bool(flag)) for cue, flag in zip(values.T, is_angle, strict=True)
+    ]
+    standard = np.column_stack([cue.values for cue in cues])
+    varies = np.array([cue.scale > 0 for cue in cues])
 
     prior: Any = Mixed(NormalGamma(), VonMises(), tuple(sorted({*angles})))
     if not is_angle.any() or is_angle.all():
@@ -153,7 +154,7 @@ def _standardise(
         as_log_concentration(concentration, None),
         points if points.size else np.zeros((len(values), 1)),
     )
-    return scorer, np.where(is_angle, np.nan, centres), scales
+    return scorer, cues
 
 
 def _named(name: str, labels: ArrayLike, length: int) -> np.ndarray:

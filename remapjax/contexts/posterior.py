@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.nn import logsumexp
 from jaxtyping import Float, Int, PRNGKeyArray
@@ -95,7 +96,9 @@ class Posterior(NamedTuple):
         length, dimensions = self.observations.shape
         rule = f"a whole number from {-length} to {length - 1}"
         checks.each("visit", visit, rule, lambda x: (x >= -length) & (x < length) & (x % 1 == 0))
+        require(np.ndim(visit) == 0, "visit must be one index: use jax.vmap for several")
         values = jnp.atleast_1d(as_cues("probes", probes))
+        values = values[:, None] if dimensions == 1 < len(values) and values.ndim == 1 else values
         require(
             values.shape[-1] == dimensions,
             f"probes must be (..., {dimensions}), got shape {values.shape}",

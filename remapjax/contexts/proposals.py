@@ -41,7 +41,7 @@ class Scorer(NamedTuple):
 
     def reassign(self, labels: np.ndarray) -> np.ndarray:
         """Put each observation in its likeliest context. A label of -1 is not yet in any."""
-        capacity = 16 if labels.max() < 16 else MAX_CONTEXTS
+        capacity = max(8, 1 << int(labels.max()).bit_length())
         return in_order(np.asarray(_reassign(self.prior, self.observations, labels, capacity)))
 
     def merges(self, labels: np.ndarray) -> dict[tuple[int, int], float]:
@@ -81,14 +81,21 @@ class Scorer(NamedTuple):
         if len(rows) < 2:
             return np.zeros(length, np.int32)
         tree = hierarchy.ward(np.nan_to_num(self.points[rows]))
-        scored = []
-        for count in range(1, min(len(rows), MAX_CONTEXTS) + 1):
+        counts = range(1, min(len(rows), MAX_CONTEXTS) + 1)
+        cuts = [
+            hierarchy.fcluster(tree, count, "maxclust").astype(np.int32) - 1 for count in counts
+        ]
+        sample = self._replace(observations=self.observations[rows], points=self.points[rows])
+        ranked = np.argsort([-sample.score(cut) for cut in cuts])
+        if len(rows) == length:
+            return max((self.refine(cuts[at]) for at in ranked[:_REFINED]), key=self.score)
+        # All the rows may bear out more contexts than the sample does; refining merges the rest.
+        tried = []
+        for at in sorted({ranked[0], min(2 * ranked[0] + 3, len(cuts) - 1)}):
             labels = np.full(length, -1, np.int32)
-            labels[rows] = hierarchy.fcluster(tree, count, "maxclust") - 1
-            labels = self.reassign(labels) if len(rows) < length else labels
-            scored.append((self.score(labels), labels))
-        scored.sort(key=lambda item: -item[0])
-        return max((self.refine(labels) for _, labels in scored[:_REFINED]), key=self.score)
+            labels[rows] = cuts[at]
+            tried.append(self.refine(self.reassign(labels)))
+        return max(tried, key=self.score)
 
 
 def in_order(labels: Any) -> np.ndarray:

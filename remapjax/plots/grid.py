@@ -52,7 +52,7 @@ def curves(dataset: xr.Dataset, name: str) -> Figure:
             words = text(one[axis].item()) if axis else "mean"
             draw_curve(panel, one, name, colour if axis else style.BLUE, words)
         panel.legend(title=label(dataset[axis]) if axis else None)
-        _log_if_wide(panel)
+        log_if_wide(panel)
     return figure
 
 
@@ -178,7 +178,8 @@ def _spread(length: int, most: int) -> list[int]:
     return np.linspace(0, length - 1, min(length, most)).round().astype(int).tolist()
 
 
-def _log_if_wide(panel: Axes) -> None:
+def log_if_wide(panel: Axes) -> None:
+    """Use a log scale if the curves span a wide range."""
     means = np.concatenate([np.asarray(line.get_ydata()) for line in panel.lines])
     if len(means) and 0 < 15 * means.min() < means.max():
         panel.set_yscale("log")

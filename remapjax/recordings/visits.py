@@ -14,9 +14,12 @@ from remapjax.tables import Table, read_table
 _WHEN = {"date", "dates", "datetime", "datenum", "timestamp"}
 _COUNTERS = {
     *("visit", "trial", "session", "day", "week", "lap", "run", "block", "step", "row", "obs"),
-    *("observation", "time", "t", "index", "idx", "order", "number", "num", "no", "nr", "n"),
-    *("unnamed", "rat", "mouse", "animal", "subject", "year", "month", "of", "s", "ms", "min"),
+    *("observation", "time", "index", "idx", "order", "number", "num", "no", "nr", "unnamed"),
+    *("rat", "mouse", "animal", "subject", "year", "month"),
 }
+_BESIDE_COUNTERS = {"s", "sec", "seconds", "ms", "min", "minutes", "h", "hours", "n", "t", "of"}
+# Dates as numbers: MATLAB's, Excel's, Unix's in seconds and milliseconds, and yyyymmdd.
+_CLOCKS = (7.2e5, 7.7e5), (3.2e4, 6e4), (5e8, 5e9), (5e11, 5e12), (1.98e7, 2.1e7)
 _LEAST_RISING = 5
 
 
@@ -102,18 +105,19 @@ def _why_not_a_cue(table: Table, column: int) -> str:
     words = re.findall(r"[^\W\d_]+", spaced.lower())
     if _WHEN & {*words}:
         return "a date"
-    counts = words and {*words} <= _COUNTERS and ({*words} - {"s", "ms", "min", "n", "t", "of"})
-    if counts or words[-1:] == ["id"] or table.names[column] == "#":
+    counts = _COUNTERS & {*words}
+    only_counts = counts and {*words} <= _COUNTERS | _BESIDE_COUNTERS
+    if only_counts or words[-1:] == ["id"] or table.names[column] == "#":
         return "a counter or label, by its name"
     values = table.numbers(column)
     values = values[np.isfinite(values)]
-    steps = np.diff(values)
+    steps, whole = np.diff(values), (values % 1 == 0).all()
+    if whole and column == 0 and not table.names[0] and any(table.names):
+        return "an index, with no name"
+    # A cue in a blocked design rises too, so ties count only beside a clock's range or name.
+    timed = counts or words == ["t"] or any(((values > a) & (values < b)).all() for a, b in _CLOCKS)
+    rises = any((sign * steps >= 0 if timed else sign * steps > 0).all() for sign in (1, -1))
     in_turn = len(values) >= 3 and (steps == 1).all()
-    sorted_by = len(values) >= _LEAST_RISING and ((steps > 0).all() or (steps < 0).all())
-    # MATLAB's, Excel's and Unix's dates, for this century or so.
-    clock = any(
-        ((values > a) & (values < b)).all() for a, b in [(7e5, 8e5), (3e4, 6e4), (5e8, 5e9)]
-    )
-    if in_turn or (sorted_by and (clock or (values % 1 == 0).all())):
+    if in_turn or (rises and len(values) >= _LEAST_RISING and (timed or whole)):
         return "a counter or date, by its order"
     return ""

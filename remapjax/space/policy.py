@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jaxtyping import Float
 from scipy import sparse
 
@@ -16,6 +16,7 @@ from remapjax.space.alias import WORDS, alias_tables
 from remapjax.space.arena import MAX_BINS
 
 MAX_SLOTS = 30_000_000
+_SLOTS_AT_ONCE = 8
 
 
 class Policy(NamedTuple):
@@ -79,9 +80,20 @@ class Policy(NamedTuple):
     def expect_next(self, values: ArrayLike) -> Float[Array, "bins ..."]:
         """Return P @ values: for each bin, the mean of `values` over where it leads."""
         values = jnp.asarray(values, float)
-        following = take(values, self.successors)
-        probabilities = jnp.asarray(self.probabilities, values.dtype)
-        return jnp.einsum("bs,bs...->b...", probabilities, following, precision="highest")
+        successors, chances = jnp.asarray(self.successors), jnp.asarray(self.probabilities, float)
+
+        def term(successors: Array, chances: Array) -> Array:
+            return chances.reshape(-1, *[1] * (values.ndim - 1)) * take(values, successors)
+
+        # Slot by slot, so that no (bins, slots, ...) array is made.
+        if successors.shape[1] <= _SLOTS_AT_ONCE:
+            return sum(map(term, successors.T, chances.T), jnp.zeros_like(values))
+        return lax.scan(
+            lambda total, slot: (total + term(*slot), None),
+            jnp.zeros_like(values),
+            (successors.T, chances.T),
+            unroll=_SLOTS_AT_ONCE,
+        )[0]
 
 
 def require_policy(policy: Any) -> None:

@@ -33,9 +33,9 @@ def use_compilation_cache() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-def default_runs_per_device() -> int:
+def default_runs_per_device(runs_per_core: int) -> int:
     """Return a batch large enough to be fast, and small enough that little is lost in a crash."""
-    return 1024 if jax.default_backend() == "cpu" else 65_536
+    return runs_per_core if jax.default_backend() == "cpu" else 65_536
 
 
 def operations_per_chunk() -> float:

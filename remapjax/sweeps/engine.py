@@ -222,14 +222,16 @@ class Sweep:
     def _task(self, point: dict[str, Any], work: list[chunks.Block], prepared: Prepared) -> _Task:
         batch = Batch(self.experiment, self._config_at(point), self._batched[1:], prepared.inputs)
         context = check_context(self.experiment, self.axes, batch.outputs, prepared.context)
-        count, runs = jax.local_device_count(), devices.default_runs_per_device()
+        count = jax.local_device_count()
+        runs = devices.default_runs_per_device(self.experiment.runs_per_core)
         if self.chunk_size:
             count = min(count, self.chunk_size)
             runs = self.chunk_size // count
         else:  # Long runs go in smaller chunks, so that a crash costs about two minutes.
             whole = chunks.lay_out(work, runs, count)
             if (excess := batch.work(whole) / devices.operations_per_chunk()) > 1:
-                runs = max(_FEWEST_RUNS_PER_DEVICE, int(math.prod(whole.per_device) / excess))
+                fewer = int(math.prod(whole.per_device) / excess)
+                runs = min(runs, max(_FEWEST_RUNS_PER_DEVICE, fewer))
         layout, memory = batch.fit(work, runs, int(self.memory or devices.default_memory()), count)
         require(
             memory <= (self.memory or memory),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-from remapjax.checks import require
+from remapjax.checks import count, require
 
 
 class Prepared(NamedTuple):
@@ -37,6 +37,8 @@ class Experiment:
             returns `Prepared`.
         shared: Outputs that do not depend on the key. They get no `seed` dimension.
         summary: `summary(dataset)` returns a dict that adds to the command line's summary.
+        runs_per_core: The most runs that a CPU core takes at once. Lower it where one run is
+            already a large batch, so that it stays in cache.
     """
 
     simulate: Callable[..., Any]
@@ -47,6 +49,7 @@ class Experiment:
     prepare: Callable[..., Any] | None = None
     shared: Sequence[str] = ()
     summary: Callable[..., dict[str, Any]] | None = None
+    runs_per_core: int = 1024
 
     def __post_init__(self) -> None:
         require(callable(self.simulate), f"simulate must be a function, got {self.simulate!r}")
@@ -58,6 +61,7 @@ class Experiment:
             not isinstance(self.simulate, jax.stages.Wrapped),
             "simulate must not be wrapped in jax.jit: the sweep compiles it",
         )
+        count("runs_per_core", self.runs_per_core)
         for output, names in self.dims.items():
             require(
                 not isinstance(names, str) and len(set(names)) == len(names),

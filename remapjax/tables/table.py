@@ -13,6 +13,7 @@ from remapjax.tables.layout import find_data
 from remapjax.tables.rows import sheet_rows, text_rows
 
 MAX_BYTES = 100_000_000
+_LOGICALS = {"true": "1", "false": "0"}
 
 
 class Table(NamedTuple):
@@ -58,7 +59,7 @@ class Table(NamedTuple):
 
     def numbers(self, column: int) -> np.ndarray:
         """Return a column as numbers, with NaN where one is missing."""
-        texts = self.columns[column]
+        texts = [_LOGICALS.get(text.lower(), text) for text in self.columns[column]]
         comma = cells.decimal_comma(texts)
         comma = self.decimal_comma if comma is None else comma
         if comma is None:
@@ -121,4 +122,6 @@ def read_table(source: Path) -> Table:
         comma = False
     skipped = sorted({*range(len(rows))} - {header, *data})
     notes = [f"skipped line {lines[i]}: {' '.join(filter(None, rows[i])):.40}" for i in skipped]
+    if blank := lines[data[-1]] - lines[data[0]] - (data[-1] - data[0]):
+        notes.append(f"skipped {blank:,} blank lines among the data")
     return Table(source, names or [""] * width, columns, [lines[i] for i in data], comma, notes)

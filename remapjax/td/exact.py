@@ -10,7 +10,7 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Float, Int
 
 from remapjax.checks import ArrayLike
-from remapjax.linalg import one_at_a_time, solve
+from remapjax.linalg import inverse_root, one_at_a_time, solve, solve_definite
 from remapjax.numerics import dot
 from remapjax.space.policy import Policy
 from remapjax.td.inputs import as_features, as_task
@@ -59,12 +59,40 @@ def least_squares(
     return _least_squares(as_features(features, policy.num_bins), policy, rewards, discount)
 
 
+def expected_update(
+    features: Float[Array, "bins cells"], policy: Policy, rewards: Array, discount: Array
+) -> tuple[Float[Array, "cells cells"], Float[Array, " cells"]]:
+    """Return A and b, where one step's expected term in Eq. 3 is b - A w."""
+    weighted = features * jnp.asarray(policy.stationary, float)[:, None]
+    change = features - jnp.reshape(discount, (-1, 1)) * policy.expect_next(features)
+    # As a product, b would make vmap transpose the features.
+    return dot(weighted.T, change), (rewards[:, None] * weighted).sum(axis=0)
+
+
+def quick_fixed_point(
+    features: Float[Array, "bins cells"], policy: Policy, rewards: Array, discount: Array
+) -> Float[Array, " bins"]:
+    """Return the fixed point's values for a search: `fixed_point` with Cholesky in place of QR.
+
+    The basis is then only roughly orthonormal, which is enough to keep the digits that matter.
+    """
+    precision = np.finfo(features.dtype)
+    rooted = lax.stop_gradient(features * jnp.sqrt(jnp.asarray(policy.stationary, float))[:, None])
+    gram = dot(rooted.T, rooted)
+    audible = jnp.diag(gram) > precision.tiny / precision.eps
+    scales = jnp.where(audible, lax.rsqrt(jnp.diag(gram)), 0)
+    shift = 2 * len(gram) * precision.eps * jnp.eye(len(gram))
+    inverse = inverse_root(gram * scales[:, None] * scales[None] + shift)
+    basis = dot(features, scales[:, None] * inverse)
+    pull, push = expected_update(basis, policy, rewards, discount)
+    return dot(basis, solve_definite(pull + precision.eps * jnp.eye(len(gram)), push))
+
+
 @jax.jit
 def _fixed_point(features: Array, policy: Policy, rewards: Array, discount: Array) -> Solution:
     basis, to_weights, ridge = _orthonormalise(features, policy.stationary)
-    weighted = basis.T * policy.stationary[None]
-    change = basis - jnp.reshape(discount, (-1, 1)) * policy.expect_next(basis)
-    solved = solve(dot(weighted, change) + ridge, dot(weighted, rewards))
+    pull, push = expected_update(basis, policy, rewards, discount)
+    solved = solve(pull + ridge, push)
     values = solve_values(policy, rewards, discount)
     return _score(solved, basis, to_weights, values, policy)
 

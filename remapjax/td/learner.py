@@ -17,6 +17,7 @@ from remapjax.numerics import compensated_add, dot
 from remapjax.space.policy import Policy
 from remapjax.space.walk import MAX_STEPS, start_walk, walk
 from remapjax.td import inputs
+from remapjax.td.exact import expected_update
 from remapjax.td.inputs import Schedule
 from remapjax.td.update import by_products, padded_cells, summed_update
 from remapjax.td.values import ErrorMeter, error_over_bins, solve_values
@@ -208,9 +209,9 @@ def _learn_in_expectation(
     rate: Partial,
     plan: _Plan,
 ) -> Learning:
-    weighted = plan.steps_per_update * features.T * policy.stationary[None]
-    change = features - jnp.reshape(discount, (-1, 1)) * policy.expect_next(features)
-    pull, push = dot(weighted, change), dot(weighted, rewards)
+    pull, push = (
+        plan.steps_per_update * x for x in expected_update(features, policy, rewards, discount)
+    )
 
     def direction(_update: Array, weights: Array, _state: None) -> tuple[Array, None]:
         return push - dot(pull, weights), None

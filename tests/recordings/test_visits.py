@@ -19,6 +19,9 @@ FORMS = {
     "NumPy": "# a b\n0.5 1200\n-1.25 nan\n2 950.5\n0.75 1000\n",
     "units and tabs": "visit\ta\tb\n\t(cm)\t(lux)\n7\t0.5\t1200\n9\t-1.25\tNA\n"
     "9\t2\t950.5\n12\t0.75\t1000\n",
+    "R": '"a" "b"\n"1" 0.5 1200\n"2" -1.25 NA\n"3" 2 950.5\n"4" 0.75 1000\n',
+    "strains": "strain,a,b\nSD,0.5,1200\nLE,-1.25,\nSD,2,950.5\nSD,0.75,1000\nMean,1,1\nVar,1,1\n",
+    "shuffled index": ",a,b\n,ratio,cd/m2\n3,0.5,1200\n0,-1.25,\n0,2,950.5\n1,0.75,1000\n",
     "cues named like totals": "mean,sd\n0.5,1200\n-1.25,\n2,950.5\n0.75,1000\n",
 }
 
@@ -51,6 +54,11 @@ def test_counters_and_dates_are_not_cues_unless_chosen(read):
     assert read(text, columns=["besuch", "5"]).cues == ["Besuch", "morph"]
 
 
+def test_dates_and_times_with_ties_are_not_cues_but_blocks_are(read):
+    rows = [f"{20240130 + i // 3 * 71},{i // 2 * 1.5},{i // 3}" for i in range(6)]
+    assert read("\n".join(["recorded,start_time,wall", *rows])).cues == ["wall"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -59,6 +67,7 @@ def test_counters_and_dates_are_not_cues_unless_chosen(read):
         ("a,b\n1.5,2\n0.5,inf\n3,1\n", "line 3: b is 'inf'"),
         ("a\n#DIV/0!\n0.5\n3.5\n", "line 2: a is '#DIV/0!'"),
         ("a,b\n1.5,2\n0.5,high\n3,1\n", "line 3: b is 'high'"),
+        ("a,b\n1.5,?\n0.5,2.5\n3,1\n", "line 2: b is '[?]'"),
         ("a,b\n1.5,2\n0.5,1,7\n3,1\n", "line 3 has 3 cells"),
         ("a;b\n1,234;5\n999;2\n", "decimals or thousands"),
         ("0,5\n1,25\n3,5\n", "one with decimal commas"),

@@ -1,0 +1,173 @@
+"""How well a set of place fields lets TD learn. Each cost is a value error over that at w = 0."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float, PRNGKeyArray
+
+from remapjax import checks, td
+from remapjax.checks import ArrayLike, require
+from remapjax.numerics import dot, materialise, take
+from remapjax.space import Arena, Policy
+from remapjax.td import exact, inputs
+from remapjax.td.learner import DIVERGENCE_FACTOR
+
+Objective = Callable[..., Float[Array, ""]]
+"""A function of (cells, xy) centres, of one width or one for each cell, and perhaps of a key."""
+
+
+class Task(NamedTuple):
+    """An arena, a policy and rewards as arrays, which can pass through `jit`. Build it with `of`.
+
+    Attributes:
+        xs: The x of each column of the arena's grid.
+        ys: The y of each row.
+        squares: (bins,) each bin's place in the flattened grid.
+        policy: How the animal moves.
+        rewards: (bins,).
+    """
+
+    xs: Any
+    ys: Any
+    squares: Any
+    policy: Policy
+    rewards: Any
+
+    @classmethod
+    def of(cls, arena: Arena, policy: Policy, rewards: ArrayLike) -> "Task":
+        """Join an arena to a policy and rewards on its bins."""
+        inputs.as_task(policy, rewards, 0.0)
+        require(
+            arena.num_bins == policy.num_bins,
+            f"the arena has {arena.num_bins} bins and the policy {policy.num_bins}: "
+            "for a fitted policy, use the arena that kde_policy returns",
+        )
+        xs, ys = (
+            low + (np.arange(count) + 0.5) * arena.bin_size
+            for low, count in zip(arena.origin, arena.mask.shape, strict=True)
+        )
+        return cls(xs, ys, np.flatnonzero(arena.mask).astype(np.int32), policy, rewards)
+
+    def features(self, centres: ArrayLike, width: ArrayLike) -> Float[Array, "bins cells"]:
+        """Return Gaussian fields of equal height, scaled together to a mean |psi|² of 1.
+
+        Without that scale, wider fields would win by acting as a higher learning rate. No cell is
+        scaled alone, so one that leaves the arena falls silent.
+        """
+        firing = self._firing(centres, width)
+        power = (firing**2).sum() / len(firing)
+        return firing / jnp.sqrt(jnp.where(power == 0, 1, power))
+
+    def _firing(self, centres: ArrayLike, width: ArrayLike) -> Array:
+        """Return `fields.place_cells` on the bins, as a factor for x times one for y."""
+        centres = jnp.asarray(checks.points("centres", centres))
+        checks.positive("width", width)
+        checks.one_or_each("width", width, len(centres), "cells")
+        widths = jnp.asarray(width, float).reshape(1, -1)
+        x, y = materialise(
+            [
+                jnp.exp(-0.5 * ((jnp.asarray(line)[:, None] - at[None]) / widths) ** 2)
+                for line, at in zip((self.xs, self.ys), centres.T, strict=True)
+            ]
+        )
+        whole = (x[:, None] * y[None]).reshape(-1, len(centres))
+        return materialise(whole if len(whole) == len(self.squares) else take(whole, self.squares))
+
+
+def convergence_error(task: Task, *, discount: ArrayLike = 0.9) -> Objective:
+    """Return the paper's objective: the error at the TD fixed point. It is differentiable."""
+    rewards, discount, values = _solved(task, discount)
+
+    def objective(centres: ArrayLike, width: ArrayLike) -> Array:
+        estimate = exact.quick_fixed_point(
+            task._firing(centres, width), task.policy, rewards, discount
+        )
+        return _relative(estimate, values)
+
+    return objective
+
+
+def expected_error(
+    task: Task,
+    *,
+    discount: ArrayLike = 0.9,
+    learning_rate: ArrayLike = 0.01,
+    steps_per_update: int = 20,
+    num_updates: int = 1000,
+) -> Objective:
+    """Return an objective for learning speed: the error after so many expected updates.
+
+    It is differentiable, costs the logarithm of `num_updates`, and is NaN if the updates diverge.
+    """
+    rewards, discount, values = _solved(task, discount)
+    checks.positive("learning_rate", learning_rate)
+    size = checks.count("steps_per_update", steps_per_update) * jnp.asarray(learning_rate, float)
+    updates = checks.count("num_updates", num_updates)
+
+    def objective(centres: ArrayLike, width: ArrayLike) -> Array:
+        features = task.features(centres, width)
+        pull, push = (
+            size * x for x in exact.expected_update(features, task.policy, rewards, discount)
+        )
+        # An update is w + push - pull w. Two in a row have the same form, so square repeatedly.
+        weights = jnp.zeros_like(push)
+        for bit in reversed(f"{updates:b}"):
+            if bit == "1":
+                weights += push - dot(pull, weights)
+            pull, push = 2 * pull - dot(pull, pull), 2 * push - dot(pull, push)
+        error = _relative(dot(features, weights), values)
+        return jnp.where(error <= DIVERGENCE_FACTOR, error, jnp.nan)
+
+    return objective
+
+
+def sampled_error(
+    task: Task,
+    *,
+    discount: ArrayLike = 0.9,
+    learning_rate: ArrayLike = 0.01,
+    steps_per_update: int = 20,
+    num_updates: int = 1000,
+) -> Objective:
+    """Return the error of a sampled learner over its last tenth, or NaN if it diverges.
+
+    The objective takes a key too. Members given one key learn along one path.
+    """
+    _solved(task, discount)
+
+    def objective(centres: ArrayLike, width: ArrayLike, key: PRNGKeyArray) -> Array:
+        learner = td.learn(
+            key,
+            task.features(centres, width),
+            task.policy,
+            task.rewards,
+            discount=discount,
+            learning_rate=learning_rate,
+            steps_per_update=steps_per_update,
+            num_updates=num_updates,
+            record_every=num_updates,
+            average_last=max(1, num_updates // 10),
+        )
+        return jnp.where(learner.diverged, jnp.nan, learner.final_error / learner.initial_error)
+
+    return objective
+
+
+def _solved(task: Task, discount: ArrayLike) -> tuple[Array, Array, Array]:
+    """Return the rewards, the discount, and the true values, which no member need find again."""
+    require(
+        isinstance(task, Task), "task must be an adapt.Task: use Task.of(arena, policy, rewards)"
+    )
+    require(
+        checks.is_traced(task.rewards) or np.any(task.rewards),
+        "every reward is 0, so there is nothing to learn",
+    )
+    rewards, discounts = inputs.as_task(task.policy, task.rewards, discount)
+    return rewards, discounts, td.true_values(task.policy, rewards, discount=discount)
+
+
+def _relative(estimate: Array, values: Array) -> Array:
+    return jnp.sum((estimate - values) ** 2) / jnp.sum(values**2)

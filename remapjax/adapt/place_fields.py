@@ -1,0 +1,116 @@
+"""Moving place fields, and perhaps resizing them, to lower an objective."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import PRNGKeyArray
+
+from remapjax import checks
+from remapjax.adapt import cross_entropy, gradient
+from remapjax.adapt.search import Search
+from remapjax.checks import ArrayLike, require
+
+
+class Fields(NamedTuple):
+    """(cells, xy) centres and (cells,) standard deviations, in metres."""
+
+    centres: Array
+    widths: Array
+
+
+def evolve_fields(
+    key: PRNGKeyArray,
+    objective: Callable[..., Any] | None,
+    centres: ArrayLike,
+    *,
+    width: ArrayLike = 0.1,
+    adapt_widths: bool = False,
+    spread: ArrayLike = 0.3,
+    width_spread: ArrayLike = 0.3,
+    within: ArrayLike = None,
+    **options: Any,
+) -> Search:
+    """Adapt fields by the cross-entropy method, as the paper does. Its points are `Fields`.
+
+    Args:
+        key: A JAX random key.
+        objective: `objective(centres, width)`, or `objective(centres, width, key)`. None is the
+            random-fitness control.
+        centres: (cells, xy) at the start, in metres.
+        width: Standard deviation of the fields in metres: one number, or one for each cell.
+        adapt_widths: Search over the logarithm of each width too.
+        spread: The search's first standard deviation of each coordinate, in metres.
+        width_spread: That of each log width.
+        within: (left, right, bottom, top) to keep centres in, such as `arena.extent`. By default
+            they are free to leave, as in the paper.
+        **options: Those of `cross_entropy.minimise`.
+    """
+    start, bounds, as_fields = _parameters(centres, width, adapt_widths, within)
+    search = cross_entropy.minimise(
+        key,
+        objective and (lambda point, *key: objective(*as_fields(point), *key)),
+        start,
+        spread={"centres": spread, "log_scales": width_spread},
+        bounds=bounds,
+        takes_key=objective is not None and _takes_key(objective),
+        **options,
+    )
+    return _in_fields(search, as_fields)
+
+
+def descend_fields(
+    objective: Callable[..., Any],
+    centres: ArrayLike,
+    *,
+    width: ArrayLike = 0.1,
+    adapt_widths: bool = False,
+    within: ArrayLike = None,
+    **options: Any,
+) -> Search:
+    """Adapt fields by gradient, with the arguments of `evolve_fields` and `gradient.minimise`."""
+    require(not _takes_key(objective), "a sampled objective has no gradient: use evolve_fields")
+    start, bounds, as_fields = _parameters(centres, width, adapt_widths, within)
+    search = gradient.minimise(
+        lambda point: objective(*as_fields(point)), start, bounds=bounds, **options
+    )
+    return _in_fields(search, as_fields)
+
+
+def _takes_key(objective: Callable[..., Any]) -> bool:
+    return "key" in inspect.signature(objective).parameters
+
+
+def _parameters(
+    centres: ArrayLike, width: ArrayLike, adapt_widths: bool, within: ArrayLike
+) -> tuple[Any, Any, Callable[[Any], Fields]]:
+    """Return the start, its bounds, and the way from a point or a stack of them to fields."""
+    centres = checks.points("centres", centres)
+    checks.positive("width", width)
+    checks.one_or_each("width", width, len(centres), "cells")
+    start = {"centres": centres, "log_scales": np.zeros(len(centres) if adapt_widths else 0)}
+    bounds = None
+    if within is not None:
+        require(
+            np.shape(within) == (4,), f"within must be (left, right, bottom, top), got {within}"
+        )
+        bounds = tuple(
+            {"centres": jnp.asarray(within, float)[side::2], "log_scales": limit}
+            for side, limit in enumerate([-np.inf, np.inf])
+        )
+
+    def as_fields(point: Any) -> Fields:
+        widths = jnp.broadcast_to(jnp.asarray(width, float), point["centres"].shape[:-1])
+        return Fields(
+            point["centres"], widths * jnp.exp(point["log_scales"]) if adapt_widths else widths
+        )
+
+    return start, bounds, as_fields
+
+
+def _in_fields(search: Search, as_fields: Callable[[Any], Fields]) -> Search:
+    final, best, path = map(as_fields, (search.final, search.best, search.path))
+    return search._replace(final=final, best=best, path=path)

@@ -1,0 +1,126 @@
+import io
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.test_util import check_grads
+
+from remapjax import InputError, adapt, experiments, fields, load, plots, space, sweep, td
+
+KEY, GOALS = jax.random.key(0), [(0.25, 0.3), (0.72, 0.25), (0.55, 0.75)]
+BOX = space.Arena.box(bin_size=0.05)
+REWARDS = np.asarray(space.gaussian_rewards(BOX, GOALS, width=0.05), float)
+TASK, LATTICE = adapt.Task.of(BOX, space.random_walk(BOX), REWARDS), fields.even_centres(BOX, 25)
+
+
+def test_objectives_match_the_td_functions_on_a_fitted_policy(tolerance, laps):
+    disc = space.Arena.disc(1, bin_size=0.1)
+    policy, arena, _ = space.kde_policy(
+        disc, space.TrackedPath.from_samples(laps[0], laps[1] - 0.5)
+    )
+    rewards, centres = space.gaussian_rewards(arena, (0.1, 0.2)), fields.even_centres(arena, 7)
+    task, widths = adapt.Task.of(arena, policy, rewards), np.linspace(0.1, 0.2, 7)
+    firing = np.asarray(fields.place_cells(arena.centres, centres, width=widths))
+    problem = firing / np.sqrt((firing**2).sum(axis=1).mean()), policy, rewards
+
+    point, options = td.fixed_point(*problem), {"num_updates": 77, "learning_rate": 0.02}
+    sampled = td.learn(KEY, *problem, average_last=7, **options).final_error
+    for actual, expected in [
+        (adapt.convergence_error(task)(centres, widths), point.value_error),
+        (
+            adapt.expected_error(task, **options)(centres, widths),
+            td.learn_in_expectation(*problem, **options).final_error,
+        ),
+        (adapt.sampled_error(task, **options)(centres, widths, KEY), sampled),
+    ]:
+        np.testing.assert_allclose(actual, expected / point.initial_error, rtol=tolerance)
+
+
+def test_diverging_learners_cost_nan():
+    assert np.isnan(adapt.expected_error(TASK, learning_rate=100)(LATTICE, 0.1))
+    assert np.isnan(adapt.sampled_error(TASK, learning_rate=100)(LATTICE, 0.1, KEY))
+
+
+def test_wide_fields_in_float32():
+    layouts = np.random.default_rng(0).random((200, 25, 2))
+    single = np.asarray(jax.jit(jax.vmap(adapt.convergence_error(TASK), (0, None)))(layouts, 0.3))
+
+    def exact(centres):
+        point = td.fixed_point(
+            fields.place_cells(BOX.centres, centres, width=0.3), TASK.policy, REWARDS
+        )
+        return point.value_error / point.initial_error
+
+    with jax.enable_x64(True):
+        assert (
+            np.mean(np.abs(single / np.asarray(jax.jit(jax.vmap(exact))(layouts)) - 1) < 0.01)
+            >= 0.95
+        )
+
+
+@pytest.mark.parametrize("make", [adapt.convergence_error, adapt.expected_error])
+def test_gradients_are_right_and_stay_finite(make):
+    with jax.enable_x64(True):
+        check_grads(
+            jax.jit(make(TASK)),
+            (jnp.array(LATTICE + 0.01), jnp.full(25, 0.1)),
+            1,
+            ["rev"],
+            eps=1e-6,
+        )
+    slope = jax.jit(jax.value_and_grad(make(TASK), (0, 1)))
+    for place in (
+        LATTICE[1],
+        LATTICE[1] + 1e-6,
+        *[(x, 0.5) for x in np.arange(1.2, 3, 0.05)],
+        (99, 99),
+    ):
+        result = slope(np.vstack([place, LATTICE[1:]]), 0.1)
+        assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(result))
+
+
+def test_widths_adapt_within_bounds_and_bad_ones_are_refused():
+    objective = adapt.expected_error(TASK)
+    options = {"adapt_widths": True, "within": BOX.extent, "num_generations": 20}
+    search = adapt.evolve_fields(KEY, objective, LATTICE, **options)
+    assert search.costs[-1] < search.costs[0] / 2
+    assert np.ptp(search.final.widths) > 0.02
+    assert np.abs(search.path.centres - 0.5).max() <= 0.5
+    with pytest.raises(InputError, match="width must be"):
+        adapt.evolve_fields(KEY, objective, LATTICE, width=-0.1)
+    with pytest.raises(InputError, match="no gradient"):
+        adapt.descend_fields(adapt.sampled_error(TASK), LATTICE)
+
+
+def test_figure_2(command, tmp_path):
+    summary = command("run", "basis-adaptation", "--seeds", 5, "--out", tmp_path, "--json")
+    means = {
+        name.removesuffix("_mean_low_high"): x[0] for name, x in summary.items() if "_low_" in name
+    }
+    assert means["nearest_5_change_m"] <= -0.05
+    assert means["control_centres_within_0.12_m"] <= 5 < 7 <= means["centres_within_0.12_m"]
+    assert means["fixed_point_error"] <= means["start_fixed_point_error"] / 4
+    assert means["control_farthest_5_change_m"] > means["farthest_5_change_m"] + 0.1
+
+    stored = load(tmp_path)
+    assert stored.centres_after.dims == ("seed", "cell", "xy")
+    distances = np.sqrt(((stored.centres_after - stored.goals) ** 2).sum("xy")).min("goal")
+    np.testing.assert_allclose(np.sort(distances), stored.distances_after, atol=1e-6)
+    adam = adapt.descend_fields(adapt.convergence_error(TASK), LATTICE)
+    assert adam.costs[-1] < stored.fixed_point_error_after.min()
+    plots.save_animation(stored.isel(iteration=[0, -1]), tmp_path / "moving.gif")
+    assert (tmp_path / "moving.gif").read_bytes().startswith(b"GIF")
+
+
+def test_searches_in_which_every_member_failed_are_counted():
+    grid = {
+        "objective": "expected",
+        "learning_rate": [0.01, 1e4],
+        "num_generations": 2,
+        "num_updates": 20,
+    }
+    dataset = sweep(experiments.get("basis-adaptation"), grid, seeds=1)
+    assert dataset.diverged.values.tolist() == [[False, True]]
+    for figure in plots.figures(dataset).values():
+        figure.savefig(io.BytesIO())

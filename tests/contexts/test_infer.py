@@ -1,0 +1,34 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from remapjax import contexts
+from remapjax.contexts import proposals
+
+TRUTH = np.arange(60) % 2
+
+
+def infer(first, second):
+    return contexts.infer(np.column_stack([first, second]))
+
+
+def test_a_slip_and_a_rounded_cue_leave_the_real_contexts():
+    rng = np.random.default_rng(0)
+    shape, temperature = rng.normal(TRUTH, 0.08), np.round(rng.normal(22, 0.6, 60))
+    shape[20] = -999
+    found = infer(shape, temperature)
+    assert found.labels.tolist() == np.where(np.arange(60) == 20, 2, TRUTH).tolist()
+    assert found.cues[0].outliers.tolist() == [20]
+    assert found.cues[1].rounded_to == pytest.approx(1)
+
+
+def test_tied_codes_are_contexts():
+    assert infer(np.arange(60) % 3, np.ones(60)).labels.tolist() == [0, 1, 2] * 20
+
+
+def test_rows_beyond_ward_s_sample_are_assigned(monkeypatch):
+    monkeypatch.setattr(proposals, "_MOST_ROWS_CLUSTERED", 20)
+    points = np.random.default_rng(1).normal(TRUTH[:, None], 0.05, (60, 2))
+    points[::7, 0] = np.nan
+    scorer = proposals.Scorer(contexts.NormalGamma(), jnp.asarray(points), jnp.log(1e-3), points)
+    assert scorer.by_ward().tolist() == TRUTH.tolist()
