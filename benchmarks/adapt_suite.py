@@ -84,7 +84,7 @@ def run_search(quick: bool, by_gradient: bool) -> Result:
     from remapjax import adapt
 
     objective, centres = problem()
-    length = 10 if quick else 1000 if by_gradient else 200
+    length = 10 if quick else 2000 if by_gradient else 200
     if by_gradient:
         descend = partial(adapt.descend_fields, objective, num_steps=length)
         figures, search = time_jax(descend, centres, repeats=3)
