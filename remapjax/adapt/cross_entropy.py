@@ -151,7 +151,8 @@ def minimise(
     Args:
         key: A JAX random key.
         objective: A function of parameters, in JAX, that returns the cost to minimise. None gives
-            every member a random cost: the control for the search's own drift.
+            every member a random cost: the control for the search's own drift. Only its
+            `final` and `path` mean anything.
         start: The first mean: an array, or a pytree of them.
         spread: The first standard deviation: one number, or shaped like the start.
         population: Members in each generation.
@@ -169,7 +170,7 @@ def minimise(
     length = checks.count("num_generations", num_generations, most=search.MAX_ITERATIONS)
     state = init(start, spread=spread, full_covariance=full_covariance, bounds=bounds)
     _, unravel = search.flatten(start)
-    cost = search.scalar_cost(objective or (lambda *_: 1.0), unravel)
+    cost = search.scalar_cost(objective or (lambda *_: 0.0), unravel)
     draw_key, cost_key = jax.random.split(key)
 
     def keys(generation: Any) -> tuple[Array, ...]:
@@ -186,7 +187,7 @@ def minimise(
         batches = jnp.concatenate([members, means]).reshape(-1, batch, len(state.mean))
         costs = lax.map(jax.vmap(lambda member: cost(member, *keys(generation))), batches).ravel()
         if objective is None:  # Members are drawn independently, so their order is random.
-            costs = costs.at[:size].set(jnp.arange(size) / size)
+            costs = costs.at[:size].set(1 + jnp.arange(size))
         following = tell(state, members, costs[:size], elite=elite, smoothing=smoothing)
         return following, (state.mean, costs[size], jnp.sum(~jnp.isfinite(costs[:size])))
 
@@ -202,9 +203,9 @@ def minimise(
         path=jax.vmap(unravel)(means),
         costs=costs,
         failures=failures.sum(),
-        failed=(failures == size).all(),
+        failed=(failures == size).all() | ~jnp.isfinite(costs[-1]),
     )
-    return search.warn_if_failed(result, "every member's cost was NaN or infinite")
+    return search.warn_if_failed(result, "every member's cost, or the last mean's, was not finite")
 
 
 def _batch_size(cost: Callable[[Array], Array], member: Array, total: int) -> int:

@@ -55,7 +55,7 @@ class Task(NamedTuple):
         """Return Gaussian fields of equal height, scaled together to a mean |psi|² of 1.
 
         Without that scale, wider fields would win by acting as a higher learning rate. No cell is
-        scaled alone, so one that leaves the arena falls silent.
+        scaled alone, so to a learner one that leaves the arena falls silent.
         """
         firing = self._firing(centres, width)
         power = (firing**2).sum() / len(firing)
@@ -78,7 +78,11 @@ class Task(NamedTuple):
 
 
 def convergence_error(task: Task, *, discount: ArrayLike = 0.9) -> Objective:
-    """Return the paper's objective: the error at the TD fixed point. It is differentiable."""
+    """Return the paper's objective: the error at the TD fixed point. It is differentiable.
+
+    The fixed point ignores each cell's scale, so the faint tail of a field outside the arena counts
+    in full, until it underflows.
+    """
     rewards, discount, values = _solved(task, discount)
 
     def objective(centres: ArrayLike, width: ArrayLike) -> Array:
@@ -137,6 +141,7 @@ def sampled_error(
     The objective takes a key too. Members given one key learn along one path.
     """
     _solved(task, discount)
+    checks.positive("learning_rate", learning_rate)
 
     def objective(centres: ArrayLike, width: ArrayLike, key: PRNGKeyArray) -> Array:
         learner = td.learn(
@@ -162,7 +167,7 @@ def _solved(task: Task, discount: ArrayLike) -> tuple[Array, Array, Array]:
         isinstance(task, Task), "task must be an adapt.Task: use Task.of(arena, policy, rewards)"
     )
     require(
-        checks.is_traced(task.rewards) or np.any(task.rewards),
+        checks.is_traced(task.rewards) or np.asarray(task.rewards).any(),
         "every reward is 0, so there is nothing to learn",
     )
     rewards, discounts = inputs.as_task(task.policy, task.rewards, discount)

@@ -49,7 +49,8 @@ def evolve_fields(
             they are free to leave, as in the paper.
         **options: Those of `cross_entropy.minimise`.
     """
-    start, bounds, as_fields = _parameters(centres, width, adapt_widths, within)
+    checks.positive("width_spread", width_spread)
+    start, bounds, as_fields = _parameters(centres, width, adapt_widths, within, options)
     search = cross_entropy.minimise(
         key,
         objective and (lambda point, *key: objective(*as_fields(point), *key)),
@@ -73,7 +74,7 @@ def descend_fields(
 ) -> Search:
     """Adapt fields by gradient, with the arguments of `evolve_fields` and `gradient.minimise`."""
     require(not _takes_key(objective), "a sampled objective has no gradient: use evolve_fields")
-    start, bounds, as_fields = _parameters(centres, width, adapt_widths, within)
+    start, bounds, as_fields = _parameters(centres, width, adapt_widths, within, options)
     search = gradient.minimise(
         lambda point: objective(*as_fields(point)), start, bounds=bounds, **options
     )
@@ -81,13 +82,15 @@ def descend_fields(
 
 
 def _takes_key(objective: Callable[..., Any]) -> bool:
-    return "key" in inspect.signature(objective).parameters
+    given = inspect.signature(objective).parameters.values()
+    return sum(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in given) > 2
 
 
 def _parameters(
-    centres: ArrayLike, width: ArrayLike, adapt_widths: bool, within: ArrayLike
+    centres: ArrayLike, width: ArrayLike, adapt_widths: bool, within: ArrayLike, options: Any
 ) -> tuple[Any, Any, Callable[[Any], Fields]]:
     """Return the start, its bounds, and the way from a point or a stack of them to fields."""
+    require("bounds" not in options, "fields are bounded by within=(left, right, bottom, top)")
     centres = checks.points("centres", centres)
     checks.positive("width", width)
     checks.one_or_each("width", width, len(centres), "cells")

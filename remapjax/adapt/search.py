@@ -1,5 +1,6 @@
 """What a search returns, whichever way it searched."""
 
+import contextlib
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -26,8 +27,8 @@ class Search(NamedTuple):
         path: The start and each later mean or step, stacked on a leading axis.
         costs: (iterations + 1,) their costs. The last may be above the first.
         failures: How many evaluations were NaN or infinite.
-        failed: Whether the search went nowhere, because all of its members failed, or it met a
-            cost or gradient that was not finite.
+        failed: Whether the search went nowhere, because all of its members failed, or it ended
+            on a cost or gradient that was not finite.
     """
 
     final: Any
@@ -51,24 +52,25 @@ def flatten(start: Any) -> tuple[Array, Callable[[Array], Any]]:
 
 def like(name: str, value: Any, start: Any) -> Array:
     """Return one number, or a pytree that broadcasts to the start, as a vector of its length."""
-    try:
-        shaped = jax.tree.map(lambda x: jnp.asarray(x, float), start, is_leaf=_is_numbers)
-        value = jax.tree.map(lambda x: jnp.asarray(x, float), value, is_leaf=_is_numbers)
-        spread = jax.tree.map(
-            lambda one, part: jax.tree.map(lambda x: jnp.broadcast_to(one, x.shape), part),
-            value,
-            shaped,
-        )
-    except (TypeError, ValueError):
-        raise checks.InputError(
-            f"{name} must be one number, or have the shape of the start"
-        ) from None
-    return ravel_pytree(spread)[0]
+    shaped = jax.tree.map(lambda x: jnp.asarray(x, float), start, is_leaf=_is_numbers)
+    # A plain tuple may be one array, or one number for each array of the start.
+    for is_leaf in _is_numbers, None:
+        with contextlib.suppress(TypeError, ValueError):
+            spread = jax.tree.map(
+                lambda one, part: jax.tree.map(lambda x: jnp.broadcast_to(one, x.shape), part),
+                jax.tree.map(lambda x: jnp.asarray(x, float), value, is_leaf=is_leaf),
+                shaped,
+            )
+            return ravel_pytree(spread)[0]
+    raise checks.InputError(f"{name} must be one number, or have the shape of the start")
 
 
 def as_bounds(bounds: Any, start: Any) -> tuple[Array, Array]:
     """Return the least and greatest value of each parameter."""
-    require(bounds is None or len(bounds) == 2, "bounds must be (lower, upper)")
+    require(
+        bounds is None or (hasattr(bounds, "__len__") and len(bounds) == 2),
+        "bounds must be (lower, upper)",
+    )
     limits = (-np.inf, np.inf) if bounds is None else bounds
     lower, upper = (like("a bound", limit, start) for limit in limits)
     vector, _ = flatten(start)
@@ -86,7 +88,12 @@ def scalar_cost(
     """Return the objective as a function of a vector."""
 
     def cost(vector: Array, *key: Array) -> Array:
-        value = jnp.asarray(objective(unravel(vector), *key), float)
+        try:
+            value = jnp.asarray(objective(unravel(vector), *key), float)
+        except jax.errors.TracerArrayConversionError as error:
+            raise checks.InputError(
+                "the objective must be written in JAX; for NumPy, use cross_entropy.ask and tell"
+            ) from error
         require(value.shape == (), f"the objective must return one number, got shape {value.shape}")
         return value
 

@@ -110,7 +110,7 @@ def results(summary: Summary) -> Iterator[str]:
             yield f"Means over {summary['seeds']:,} seeds, with 95% intervals:"
         yield from pairs(rest)
     if summary["diverged_runs"]:
-        yield "Diverged runs, and searches whose every member failed, are left out of all means."
+        yield "Diverged runs, and searches that failed, are left out of all means."
     yield ""
     yield from pairs(
         {"Results": summary["out"], "Figures": ", ".join(summary["figures"]) or "none"}

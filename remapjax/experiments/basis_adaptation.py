@@ -97,7 +97,7 @@ def prepare(config: Config, recording: recordings.Recording | None = None) -> Pr
         attrs={
             "figures": "basis_adaptation",
             "data": "simulated",
-            "policy": "fitted" if recording else "random walk",
+            "policy": "the recorded animal's policy" if recording else "a random walk",
         },
     )
     return Prepared(
@@ -143,6 +143,9 @@ def simulate(
         "within": extent if config.bounded else None,
     }
     names = "spread", "population", "elite", "smoothing", "num_generations", "full_covariance"
+    if len(task.ys) == 1:  # On a track the error ignores y, which would only drift.
+        along = extent[:2] if config.bounded else np.array([-np.inf, np.inf])
+        start["within"] = jnp.append(along, jnp.tile(centres[0, 1], 2))
     evolve = partial(
         adapt.evolve_fields, search_key, **start, **{n: getattr(config, n) for n in names}
     )
@@ -161,13 +164,15 @@ def simulate(
         learned = td.learn(
             learner_key, *problem, num_updates=updates, record_every=every, **learner
         )
+        curve = jnp.append(1, learned.value_error / learned.initial_error)
         distances = jnp.linalg.norm(placed.centres[:, None] - goals[None], axis=-1).min(axis=1)
         return {
             "centres": placed.centres,
             "widths": placed.widths,
             "distances": jnp.sort(distances),
             "fixed_point_error": convergence(*placed),
-            "learning_curve": jnp.append(1, learned.value_error / learned.initial_error),
+            "learning_curve": jnp.where(learned.diverged, jnp.nan, curve),
+            "learner_diverged": learned.diverged,
         }
 
     first = jax.tree.map(lambda path: path[0], search.path)
@@ -194,15 +199,23 @@ def simulate(
 
 def summary(dataset: xr.Dataset) -> dict[str, Any]:
     """For a single setting, give each effect with its 95% interval, beside its control's."""
-    result: dict[str, Any] = {"simulated": True}
+    result: dict[str, Any] = {
+        "simulated": True,
+        "policy": dataset.attrs["policy"],
+        "failed_members": int(dataset["failed_members"].sum()),
+        "diverged_learners": int(sum(dataset[f"learner_diverged_{s}"].sum() for s in _STAGES)),
+    }
+    if result["failed_members"] or result["diverged_learners"]:
+        result["advice"] = "lower learning_rate"
     if grid_axes(dataset):
         return result
     effects = dataset[["diverged"]]
+    few = max(1, min(_EXTREMES, dataset.sizes["rank"] // 2))
     for stage, prefix in ("after", ""), ("control", "control_"):
         distances = dataset[f"distances_{stage}"]
         change = distances - dataset["distances_before"]
-        effects[f"{prefix}nearest_{_EXTREMES}_change_m"] = change[:, :_EXTREMES].mean("rank")
-        effects[f"{prefix}farthest_{_EXTREMES}_change_m"] = change[:, -_EXTREMES:].mean("rank")
+        effects[f"{prefix}nearest_{few}_change_m"] = change[:, :few].mean("rank")
+        effects[f"{prefix}farthest_{few}_change_m"] = change[:, -few:].mean("rank")
         effects[f"{prefix}centres_within_{_NEAR}_m"] = (
             (distances < _NEAR).sum("rank").where(distances[:, 0] >= 0)
         )

@@ -32,7 +32,8 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
         }
     config = config_of(dataset)
     title = (
-        f"Basis adaptation by {config['method']}, {config['objective']} objective: "
+        f"Basis adaptation by {config['method']}, {config['objective']} objective, "
+        f"on {dataset.attrs['policy']}: "
         f"{dataset.sizes['seed']:,} seeds, 95% intervals"
     )
     figure = style.new_figure(dataset, title, 12.5, 8)
@@ -53,8 +54,10 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
         panels[name].plot(*np.stack([before, after]).transpose(2, 0, 1), color="0.85", lw=0.5)
         for centres, (colour, words) in (before, _STAGES["before"]), (after, _STAGES[stage]):
             panels[name].plot(*centres.T, "o", ms=4, color=colour, label=words)
+        if config["adapt_widths"]:
+            _draw_fields(panels[name], after, first[f"widths_{stage}"].values, _STAGES[stage][0])
         _draw_arena(panels[name], first, both)
-    panels["b"].set_title(f"(b) Centres and rewards, seed {int(first['seed'])}")
+    panels["b"].set_title(f"(b) Centres and rewards (stars), seed {int(first['seed'])}")
     panels["c"].set_title("The control's centres")
 
     grid.draw_curve(panels["d"], dataset, "objective_error", style.BLUE, "the search's mean")
@@ -62,8 +65,8 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     panels["d"].set(
         xlabel=steps, ylabel="objective: value error / error at w = 0", title="The search"
     )
-    for name in "ade":
-        panels[name].legend()
+    for name in "abcde":
+        panels[name].legend(frameon=name in "bc")
     for name in "de":
         grid.log_if_wide(panels[name])
     return {"basis-adaptation": figure}
@@ -79,11 +82,7 @@ def animation(dataset: xr.Dataset) -> FuncAnimation:
 
     def draw(frame: int) -> Any:
         panel.clear()
-        sides = 2 * widths[frame]
-        placed = {"offsets": centres[frame], "offset_transform": panel.transData, "units": "xy"}
-        panel.add_collection(
-            EllipseCollection(sides, sides, 0, color=style.BLUE, alpha=0.2, **placed)
-        )
+        _draw_fields(panel, centres[frame], widths[frame], style.BLUE)
         panel.plot(*centres[frame].T, "o", ms=3, color=style.BLUE)
         _draw_arena(panel, first, centres.reshape(-1, 2))
         panel.set_title(f"iteration {int(first['iteration'][frame])}")
@@ -97,10 +96,21 @@ def _example(dataset: xr.Dataset) -> xr.Dataset:
     return dataset.isel(seed=int((dataset["diverged"].values == 0).argmax()))
 
 
+def _draw_fields(panel: Axes, centres: np.ndarray, widths: np.ndarray, colour: str) -> None:
+    placed: dict[str, Any] = {
+        "offsets": centres,
+        "offset_transform": panel.transData,
+        "units": "xy",
+    }
+    panel.add_collection(
+        EllipseCollection(2 * widths, 2 * widths, 0, color=colour, alpha=0.12, **placed)
+    )
+
+
 def _draw_arena(panel: Axes, run: xr.Dataset, shown: np.ndarray) -> None:
     left, right, bottom, top = run["extent"].values
     panel.add_patch(Rectangle((left, bottom), right - left, top - bottom, fill=False, lw=0.8))
-    panel.plot(*run["goals"].values.T, "*", color=style.VERMILION, mec="white", mew=0.5, ms=13)
+    panel.plot(*run["goals"].values.T, "*", color=style.VERMILION, ms=17, zorder=1.5)
     corners = np.vstack([shown, [left, bottom], [right, top]])
     low, high = np.nanmin(corners, axis=0) - 0.05, np.nanmax(corners, axis=0) + 0.05
     panel.set(

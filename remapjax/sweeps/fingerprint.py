@@ -128,12 +128,11 @@ def _parts_of(thing: Any) -> tuple[str, dict[str, Any]]:
         parts[f"defaults of {thing.__name__}"] = thing.__defaults__
     if installed:
         return thing.__qualname__, parts
-    try:
-        return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(thing)))), parts
-    except (OSError, SyntaxError):  # Typed at a prompt, or part of a line.
-        return repr(
-            [step for step in steps if not isinstance(step[1], CodeType | frozenset)]
-        ), parts
+    # Code typed at a prompt has no source, or is given another's; a lambda is part of a line.
+    if not thing.__code__.co_filename.startswith("<"):
+        with contextlib.suppress(OSError, SyntaxError):
+            return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(thing)))), parts
+    return repr([step for step in steps if not isinstance(step[1], CodeType | frozenset)]), parts
 
 
 def digest(data: Any) -> str:

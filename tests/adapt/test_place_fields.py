@@ -124,3 +124,9 @@ def test_searches_in_which_every_member_failed_are_counted():
     assert dataset.diverged.values.tolist() == [[False, True]]
     for figure in plots.figures(dataset).values():
         figure.savefig(io.BytesIO())
+
+
+def test_an_objective_can_be_built_under_jit_and_vmap():
+    task = TASK._replace(rewards=jnp.asarray(REWARDS))
+    errors = jax.jit(jax.vmap(lambda d: adapt.convergence_error(task, discount=d)(LATTICE, 0.1)))
+    np.testing.assert_allclose(errors(np.array([0.5, 0.9]))[1], 0.099, atol=5e-4)

@@ -22,7 +22,8 @@ def test_a_slip_and_a_rounded_cue_leave_the_real_contexts():
     assert found.cues[1].rounded_to == pytest.approx(1)
 
 
-def test_tied_codes_are_contexts():
+def test_tied_codes_are_contexts_and_constant_cues_are_one():
+    assert not infer(np.full(60, 2.5), np.ones(60)).labels.any()
     assert infer(np.arange(60) % 3, np.ones(60)).labels.tolist() == [0, 1, 2] * 20
 
 
