@@ -43,7 +43,7 @@ def run_remapjax(quick: bool, *, length: int = 0, records: int = 0) -> Result:
         task.features,
         space.Policy.from_matrix(task.transitions),
         task.rewards,
-        repeats=1 if quick or records else 3,
+        repeats=1 if quick else 3,
     )
     if records:
         return {"steps": LEARNERS * length * STEPS, **figures}
