@@ -40,7 +40,9 @@ def main() -> None:
     if sys.argv[1:2] == ["test"]:
         set_up("[dev]")
         os.chdir(ROOT)
-        command = [PYTHON, "-m", "pytest", "-n", "auto", "--maxprocesses", "4", *sys.argv[2:]]
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Each core has its own worker.
+        workers = ["-n", "auto", "--maxprocesses", "4", "--dist", "worksteal"]
+        command = [PYTHON, "-m", "pytest", *workers, *sys.argv[2:]]
     else:
         set_up("")
         command = [PYTHON, "-m", "remapjax", *sys.argv[1:]]

@@ -14,7 +14,7 @@ REWARDS = np.asarray(space.gaussian_rewards(BOX, GOALS, width=0.05), float)
 TASK, LATTICE = adapt.Task.of(BOX, space.random_walk(BOX), REWARDS), fields.even_centres(BOX, 25)
 
 
-def test_objectives_match_the_td_functions_on_a_fitted_policy(tolerance, laps):
+def test_objectives_match_the_td_functions_on_a_fitted_policy(float64, laps):
     disc = space.Arena.disc(1, bin_size=0.1)
     policy, arena, _ = space.kde_policy(
         disc, space.TrackedPath.from_samples(laps[0], laps[1] - 0.5)
@@ -34,7 +34,7 @@ def test_objectives_match_the_td_functions_on_a_fitted_policy(tolerance, laps):
         ),
         (adapt.sampled_error(task, **options)(centres, widths, KEY), sampled),
     ]:
-        np.testing.assert_allclose(actual, expected / point.initial_error, rtol=tolerance)
+        np.testing.assert_allclose(actual, expected / point.initial_error, rtol=1e-10)
 
 
 def test_diverging_learners_cost_nan():

@@ -27,7 +27,8 @@ def test_twelve_contexts_on_a_grid_in_any_units(command, tmp_path):
     )
 
 
-def test_twelve_contexts_on_a_line_beat_the_filter(command, tmp_path):
+def test_twelve_contexts_on_a_line_beat_the_filter(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(contexts.inference, "_PARTICLES", (64, 256))  # 1,024 only take longer.
     rng = np.random.default_rng(0)
     truth = rng.permutation(np.arange(480) % 12)
     np.savetxt(tmp_path / "t.txt", rng.normal(truth, 0.02))

@@ -76,7 +76,12 @@ def test_twenty_kills_lose_and_repeat_nothing(tmp_path):
 
 
 def test_ctrl_c_stops_within_a_chunk_and_keeps_the_rest(tmp_path):
-    process = start(tmp_path, "--seeds", 1000, "--chunk-size", 10, seconds=0.2)
+    # A shell's background jobs inherit an ignored SIGINT, so listen for it as a terminal would.
+    listening = (
+        "import signal as s, remapjax.cli as c; s.signal(2, s.default_int_handler); c.main()"
+    )
+    program = [sys.executable, "-c", listening, "run", toy.__file__]
+    process = start(tmp_path, "--seeds", 1000, "--chunk-size", 10, seconds=0.2, program=program)
     await_true(lambda: chunk_files(tmp_path), process)
     process.send_signal(signal.SIGINT)
     errors = process.communicate()[1]

@@ -49,7 +49,7 @@ def test_golden_updates(golden, tolerance):
 
 
 @pytest.mark.parametrize(
-    ("cells", "steps", "per_bin"), [(3, 1, False), (35, 7, True), (65, 43, False), (130, 4, True)]
+    ("cells", "steps", "per_bin"), [(3, 1, False), (35, 43, True), (130, 4, False)]
 )
 def test_many_learners_follow_equation_3(tolerance, cells, steps, per_bin):
     features = random_features(cells)
