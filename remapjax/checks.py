@@ -1,9 +1,10 @@
 """Input checks shared by every entry point: shapes always, values when they are concrete."""
 
+import contextlib
 import difflib
 import operator
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,8 +27,26 @@ def require(condition: Any, message: str) -> None:
 def suggestion(given: Any, known: Iterable[Any]) -> str:
     """Offer the known name closest to a mistyped one, or list them all."""
     names = list(map(str, known))
-    close = difflib.get_close_matches(str(given).lower(), names, n=1)
-    return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(names)}."
+    folded = {name.lower(): name for name in names}
+    close = difflib.get_close_matches(str(given).lower(), folded, n=1)
+    return f"Did you mean {folded[close[0]]}?" if close else f"Choose from: {listed(names, 40)}."
+
+
+def listed(items: Iterable[Any], most: int = 5) -> str:
+    """Join the first few items, and count the rest."""
+    names = list(map(str, items))
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+@contextlib.contextmanager
+def about(subject: Any) -> Iterator[None]:
+    """Start any refusal from within by naming its subject, such as a file, unless it does."""
+    try:
+        yield
+    except InputError as error:
+        named = str(error).startswith(str(subject))
+        raise InputError(str(error) if named else f"{subject}: {error}") from None
 
 
 def is_traced(value: Any) -> bool:

@@ -44,10 +44,25 @@ def solve(matrix: Float[Array, "n n"], target: Float[Array, " n"]) -> Float[Arra
     factors = _lu(matrix)
 
     def solver(transposed: int) -> Callable[[Any, Array], Array]:
-        substitute = one_at_a_time(lambda lu, pivots, b: lu_solve((lu, pivots), b, transposed))
-        return lambda _, target: substitute(*factors, target)
+        substitute = _substitution(transposed)
+        return lambda _, target: substitute(*factors, lax.stop_gradient(target)[:, None])[:, 0]
 
     return lax.custom_linear_solve(lambda x: dot(matrix, x), target, solver(0), solver(1))
+
+
+def _substitution(transposed: int) -> Callable[..., Array]:
+    """Return `lu_solve`, such that targets which share a matrix under `vmap` take one call."""
+    routine = one_at_a_time(lambda lu, pivots, b: lu_solve((lu, pivots), b, transposed))
+    substitute = custom_vmap(routine)
+
+    @substitute.def_vmap
+    def add_axis(size: int, batched: Any, lu: Array, pivots: Array, b: Array) -> tuple[Array, bool]:
+        if batched[0]:
+            return jax.vmap(routine, [0 if x else None for x in batched])(lu, pivots, b), True
+        solved = substitute(lu, pivots, b.swapaxes(0, 1).reshape(len(lu), -1))
+        return solved.reshape(len(lu), size, -1).swapaxes(0, 1), True
+
+    return substitute
 
 
 def inverse_root(gram: Float[Array, "n n"]) -> Float[Array, "n n"]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from remapjax.checks import InputError
-from remapjax.cli import contexts_command, recording_commands, sweep_commands
+from remapjax.cli import contexts_command, recording_commands, study_commands, sweep_commands
 
 app = App(
     name="remapjax",
@@ -18,10 +18,12 @@ app = App(
 )
 app.command(recording_commands.inspect, sort_key=1)
 app.command(recording_commands.learn, sort_key=2)
-app.command(contexts_command.contexts, sort_key=3)
-app.command(sweep_commands.list_experiments, name="list", sort_key=4)
-app.command(sweep_commands.run, sort_key=5)
-app.command(sweep_commands.plot, sort_key=6)
+app.command(study_commands.compare, sort_key=3)
+app.command(study_commands.simulate, sort_key=4)
+app.command(contexts_command.contexts, sort_key=5)
+app.command(sweep_commands.list_experiments, name="list", sort_key=6)
+app.command(sweep_commands.run, sort_key=7)
+app.command(sweep_commands.plot, sort_key=8)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

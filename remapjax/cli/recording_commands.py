@@ -18,7 +18,8 @@ def inspect(recording: Path, /, *, json: Json = False, reading: Reading = Readin
     """Say what a recording holds, and what cannot be used.
 
     Args:
-        recording: A Moser-lab folder, or the `_pos.mat` file of one session in it.
+        recording: A session's folder, or its file of positions: NWB, Neuroscope, Moser-lab
+            MATLAB, DeepLabCut or a plain table.
         json: Print the summary as JSON, and nothing else.
         reading: How to read it.
     """
@@ -51,7 +52,7 @@ def learn(
     To sweep these settings, use `remapjax run recorded-td --recording ...`.
 
     Args:
-        recording: A Moser-lab folder or `_pos.mat` file. With none, a rat is simulated.
+        recording: A session, as for `inspect`. With none, a rat is simulated.
         out: The folder for results and the figure.
         goal: X,Y (with the comma) of a reward in metres, after scaling. Repeatable; a
             recording needs one.

@@ -36,12 +36,20 @@ def find_experiment(name: str) -> Experiment:
 
 def read_grid(experiment: Experiment, file: Path | None, items: Sequence[str]) -> dict[str, Any]:
     """Return the grid in a TOML file, with `--set` items on top."""
-    fields, grid = parameters(experiment.config), {}
+    grid = {}
     if file:
         try:
             grid = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         except ValueError as error:
             raise InputError(f"{file} is not valid TOML: {error}") from None
+    return merge_grid(experiment, grid, items)
+
+
+def merge_grid(
+    experiment: Experiment, grid: dict[str, Any], items: Sequence[str]
+) -> dict[str, Any]:
+    """Return a grid with `--set` items on top."""
+    fields = parameters(experiment.config)
     texts = {name.replace("-", "_"): text for name, text in assignments("--set", items).items()}
     grid = {name.replace("-", "_"): value for name, value in grid.items()}
     for name in [*grid, *texts]:

@@ -12,6 +12,7 @@ from remapjax import checks
 from remapjax.checks import require
 from remapjax.cli import text
 from remapjax.cli.options import Json, Reading, Running, Whole
+from remapjax.cli.results_text import results
 
 
 def list_experiments(experiment: str | None = None, /, *, json: Json = False) -> None:
@@ -167,7 +168,7 @@ def _report(
     dataset: Any, out: Path, folder: Path, add_summary: Any, json: bool, keep_summary: bool = False
 ) -> None:
     """Write the summary and figures beside the results, and print the summary."""
-    from remapjax import plots
+    from remapjax import plots, tables
     from remapjax.sweeps import summarise
     from remapjax.sweeps.store import Store
 
@@ -178,5 +179,11 @@ def _report(
             figure.savefig(picture := io.BytesIO(), format=kind)
             store.write(f"{name}.{kind}", picture.getvalue())
         files.append(str(folder / f"{name}.png"))
+    written: dict[str, Any] = {"out": str(out), "figures": files}
+    for name, rows in summary.pop("tables", {}).items():
+        store.write(f"{name}.csv", tables.as_csv(rows).encode("utf-8-sig"))
+        written.setdefault("tables", []).append(str(folder / f"{name}.csv"))
     store.write("summary.json", text.as_json(summary).encode(), exclusive=keep_summary)
-    text.show(summary | {"out": str(out), "figures": files}, text.results, json)
+    if "comparison" in summary:
+        store.write("summary.txt", "\n".join([*results(summary | written)]).encode() + b"\n")
+    text.show(summary | written, results, json)

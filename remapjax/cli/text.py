@@ -6,10 +6,9 @@ from typing import Any
 
 from rich.filesize import decimal
 
+from remapjax.checks import listed
+
 Summary = dict[str, Any]
-_MOST_ROWS = 40
-_COUNTS = {"seeds", "runs", "missing_runs", "diverged_runs", "grid_points"}
-_SHOWN_ELSEWHERE = {"experiment", "precision", "simulated", "points", "out", "figures", *_COUNTS}
 
 
 def show(summary: Summary, in_words: Callable[[Summary], Iterable[str]], json: bool) -> None:
@@ -31,7 +30,7 @@ def pairs(summary: Summary) -> Iterator[str]:
     rows = []
     for name, value in summary.items():
         if name.endswith("_mean_low_high"):
-            rows.append((name.removesuffix("_mean_low_high"), _estimate(*value)))
+            rows.append((name.removesuffix("_mean_low_high"), estimate(*value)))
         else:
             rows.append((name.replace("_median_5_95", " (median, 5%, 95%)"), number(value)))
     return columns([(name.replace("_", " "), value) for name, value in rows])
@@ -62,12 +61,14 @@ def dry_run(plan: Summary) -> Iterator[str]:
 def recording(summary: Summary) -> Iterator[str]:
     """Say what a recording holds and what was dropped."""
     (left, right), (bottom, top) = summary["x_range_m"], summary["y_range_m"]
+    counted = "in summed activity" if summary.get("activity") == "binned" else "spikes"
     rows = [
         (
             "Simulated rat" if summary["simulated"] else "Recording",
-            f"{summary['cells']:,} cells, {summary['spikes']:,} spikes, "
+            f"{summary['cells']:,} cells, {summary['spikes']:,} {counted}, "
             f"{summary['duration_s']:,.0f} s at {summary['frame_rate_hz']:.4g} Hz",
         ),
+        *_details(summary),
         (
             "Path",
             f"x {left:.2f} to {right:.2f} m, y {bottom:.2f} to {top:.2f} m, "
@@ -78,106 +79,34 @@ def recording(summary: Summary) -> Iterator[str]:
             f"{summary['lost_tracking_fraction']:.2%} of frames; {summary['untracked_s']:,.1f} s "
             f"untracked, with {summary['tracking_breaks']:,} breaks",
         ),
-        ("Dropped frames", _causes(summary["dropped_frames"])),
-        ("Dropped spikes", _causes(summary["dropped_spikes"])),
+        ("Dropped frames", causes(summary["dropped_frames"])),
+        ("Dropped spikes", causes(summary["dropped_spikes"])),
         ("Silent cells", ", ".join(summary["silent_cells"]) or "none"),
         *(("Note", note) for note in summary["notes"]),
     ]
     return columns(rows, first_width=14)
 
 
-def results(summary: Summary) -> Iterator[str]:
-    """Give a sweep's outcome."""
-    rest = {name: value for name, value in summary.items() if name not in _SHOWN_ELSEWHERE}
-    if "recording" in rest and "cells" in rest:
-        yield from recording(rest.pop("recording"))
-        del rest["cells"]
-        yield from _preparation(rest.pop("preparation")) if "preparation" in rest else ()
-        yield ""
-    data = " on simulated data" if summary.get("simulated") else ""
-    missing = f", {summary['missing_runs']:,} missing" if summary["missing_runs"] else ""
-    yield (
-        f"{summary['experiment']}{data}: {summary['runs']:,} runs in {summary['precision']}, "
-        f"{summary['diverged_runs']:,} diverged{missing}"
-    )
-    if "floor_relative_value_error" in rest:
-        yield from _learning(rest)
-    else:
-        # An experiment's own summary of one setting says more than the means of its outputs.
-        if summary["grid_points"] > 1 or len(rest) < 3:
-            yield from _points(summary)
-        elif any(name.endswith("_mean_low_high") for name in rest):
-            yield f"Means over {summary['seeds']:,} seeds, with 95% intervals:"
-        yield from pairs(rest)
-    if summary["diverged_runs"]:
-        yield "Diverged runs, and searches that failed, are left out of all means."
-    yield ""
-    yield from pairs(
-        {"Results": summary["out"], "Figures": ", ".join(summary["figures"]) or "none"}
-    )
+def _details(summary: Summary) -> Iterator[tuple[str, str]]:
+    if "frames" in summary:  # Stored summaries may lack these.
+        shortest, longest = (1000 * x for x in summary["frame_interval_range_s"])
+        yield "Cells", listed(summary["cell_names"], 8) or "none"
+        yield (
+            "Frames",
+            (
+                f"{summary['frames']:,} from {summary['start_s']:.10g} s, "
+                f"{shortest:,.0f} to {longest:,.0f} ms apart"
+            ),
+        )
 
 
-def _preparation(made: Summary) -> Iterator[str]:
-    def squares(steps: int) -> str:
-        chain, animal = (made[f"{who}_squared_displacement_{steps}"] for who in ("chain", "animal"))
-        return f"{number(chain)} against {number(animal)} m²"
-
-    rows = [
-        ("Speed filter", f"left out {made['slow_s']:,.1f} s and {made['slow_spikes']:,} spikes"),
-        (
-            "Bins",
-            f"{made['bins']:,} kept; dropped {made['bins_never_run_through']:,} never run through "
-            f"and {made['bins_not_connected']:,} not connected "
-            f"({made['seconds_in_dropped_bins']:,.1f} s, "
-            f"{made['spikes_in_dropped_bins']:,} spikes)",
-        ),
-        ("Empty maps", f"{made['silent_cells']:,} cells"),
-        (
-            "Policy",
-            f"shares {made['occupancy_overlap']:.0%} of the animal's occupancy; left out "
-            f"{made['one_way_s']:,.1f} s in places never left or never reached",
-        ),
-        ("", f"squared displacement, against the animal's, after 1 step: {squares(1)}"),
-        ("", f"after 20 steps: {squares(20)}"),
-    ]
-    return columns(rows, first_width=14)
-
-
-def _learning(summary: Summary) -> Iterator[str]:
-    final = _estimate(summary["relative_value_error"], *summary["relative_value_error_interval"])
-    yield "Value error, as a share of the error at w = 0, with its 95% interval:"
-    yield from columns(
-        [
-            ("  learners, at the end", final),
-            ("  TD fixed point", number(summary["fixed_point_relative_value_error"])),
-            ("  least-squares floor", number(summary["floor_relative_value_error"])),
-        ]
-    )
-
-
-def _points(summary: Summary) -> Iterator[str]:
-    points = summary["points"][:_MOST_ROWS]
-    if not points[0]["outputs"]:
-        return
-    rows = [(*points[0]["at"], *points[0]["outputs"], "diverged")]
-    for point in points:
-        means = [
-            _estimate(output["mean"], output["low"], output["high"])
-            + (f" of {output['count']:,}" if 0 < output["count"] < summary["seeds"] else "")
-            for output in point["outputs"].values()
-        ]
-        rows.append((*map(number, point["at"].values()), *means, f"{point['diverged_runs']:,}"))
-    yield f"Means over {summary['seeds']:,} seeds, with 95% intervals:"
-    yield from columns(rows)
-    if more := summary["grid_points"] - len(points):
-        yield f"... and {more:,} more grid points: see summary.json, or remapjax.load"
-
-
-def _estimate(mean: float | None, low: float | None, high: float | None) -> str:
+def estimate(mean: float | None, low: float | None, high: float | None) -> str:
+    """Spell a mean, with its interval if it has one."""
     return number(mean) + (f" [{number(low)}, {number(high)}]" if low is not None else "")
 
 
-def _causes(counts: dict[str, int]) -> str:
+def causes(counts: dict[str, int]) -> str:
+    """Spell the counts that are not 0."""
     found = [f"{count:,} {cause.replace('_', ' ')}" for cause, count in counts.items() if count]
     return ", ".join(found) or "none"
 

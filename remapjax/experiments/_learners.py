@@ -11,6 +11,8 @@ from jaxtyping import Float, PRNGKeyArray
 
 from remapjax import space, td
 from remapjax.checks import require
+from remapjax.recordings.maps import MIN_SPEED, SMOOTHING
+from remapjax.space import kde
 from remapjax.sweeps import over_seeds, parameter
 from remapjax.sweeps.summary import grid_axes, number
 
@@ -67,6 +69,30 @@ class LearnerConfig:
         """Updates between the points of a curve."""
         return -(-self.num_updates // self.num_records)
 
+    @property
+    def average_last(self) -> int:
+        """How many of the last updates the final error averages."""
+        return max(1, round(self.final_fraction * self.num_updates))
+
+    def learning(self) -> dict[str, Any]:
+        """Return the options of `td.learn` that decide what is learned."""
+        names = "discount", "learning_rate", "steps_per_update", "num_updates"
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordingConfig(LearnerConfig):
+    """How a recording becomes features, a policy and rewards."""
+
+    reward_width: float = parameter(0.06, "Standard deviation of each reward", "m", static=True)
+    bin_size: float = parameter(0.06, "Side of a bin", "m", static=True)
+    smoothing: float = parameter(SMOOTHING, "Standard deviation of map smoothing", "m", static=True)
+    min_speed: float = parameter(MIN_SPEED, "Speed filter of the rate maps", "m/s", static=True)
+    step: float = parameter(kde.STEP, "Duration of one step of the policy", "s", static=True)
+    kernel_width: float = parameter(
+        kde.HALF_WIDTH_IN_BINS, "Half-width of the policy's triweight kernel", "bins", static=True
+    )
+
 
 def run_learner(
     key: PRNGKeyArray,
@@ -77,15 +103,8 @@ def run_learner(
 ) -> dict[str, Array]:
     """Run one learner beside its exact references. Errors are divided by the error at w = 0."""
     task = features, policy, rewards
-    options: dict[str, Any] = {
-        "discount": config.discount,
-        "learning_rate": config.learning_rate,
-        "steps_per_update": config.steps_per_update,
-        "num_updates": config.num_updates,
-        "record_every": config.record_every,
-    }
-    last = max(1, round(config.final_fraction * config.num_updates))
-    learner = td.learn(key, *task, average_last=last, **options)
+    options: dict[str, Any] = config.learning() | {"record_every": config.record_every}
+    learner = td.learn(key, *task, average_last=config.average_last, **options)
     expected = td.learn_in_expectation(*task, **options)
     fixed_point = td.fixed_point(*task, discount=config.discount)
     floor = td.least_squares(*task, discount=config.discount)

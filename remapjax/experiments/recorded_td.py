@@ -10,7 +10,6 @@ import xarray as xr
 from remapjax import checks, fields, recordings, space
 from remapjax.checks import require
 from remapjax.experiments import _learners
-from remapjax.recordings.maps import MIN_SPEED, SMOOTHING
 from remapjax.space import kde
 from remapjax.sweeps import Experiment, Prepared, parameter
 from remapjax.sweeps.summary import grid_axes, number
@@ -19,19 +18,11 @@ _MOST_PATH_POINTS = 8000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(_learners.LearnerConfig):
+class Config(_learners.RecordingConfig):
     """TD learners on a recording's own cells and movements, or on a simulated rat's."""
 
     goals: tuple[tuple[float, float], ...] = parameter(
         (), "Rewarded places; a recording needs at least one", "m"
-    )
-    reward_width: float = parameter(0.06, "Standard deviation of each reward", "m", static=True)
-    bin_size: float = parameter(0.06, "Side of a bin", "m", static=True)
-    smoothing: float = parameter(SMOOTHING, "Standard deviation of map smoothing", "m", static=True)
-    min_speed: float = parameter(MIN_SPEED, "Speed filter of the rate maps", "m/s", static=True)
-    step: float = parameter(kde.STEP, "Duration of one step of the policy", "s", static=True)
-    kernel_width: float = parameter(
-        kde.HALF_WIDTH_IN_BINS, "Half-width of the policy's triweight kernel", "bins", static=True
     )
 
 

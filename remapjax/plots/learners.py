@@ -1,14 +1,13 @@
 """Figures of TD learners: one setting in full, or curves and heat maps over a grid."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from remapjax.plots import grid, style
-from remapjax.sweeps.summary import config_of, grid_axes, over_seeds
+from remapjax.plots.maps import draw_floor, draw_map
+from remapjax.sweeps.summary import grid_axes, over_seeds
 
 DRAWS_GRIDS = True
 _CURVE = "relative_value_error"
@@ -33,7 +32,7 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     top, bottom = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     path_panel, *cell_panels = top.subplots(1, 1 + _EXAMPLE_CELLS)
     path_panel.plot(*dataset["path"].values.T, color=style.GREY, lw=0.3)
-    _draw_floor(path_panel, dataset, "Path and goals")
+    draw_floor(path_panel, dataset, "Path and goals")
     _draw_cells(cell_panels, dataset)
 
     *value_panels, curve_panel = bottom.subplots(1, 3, width_ratios=[1, 1, 1.6])
@@ -41,8 +40,8 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     learned = dataset["features"].values @ over_seeds(dataset, "weights")["mean"].values
     both = np.append(true, learned)
     limits = {"vmin": np.nanmin(both), "vmax": np.nanmax(both)}
-    _draw_map(value_panels[0], dataset, true, "True value", **limits)
-    image = _draw_map(value_panels[1], dataset, learned, "Learned value (mean weights)", **limits)
+    draw_map(value_panels[0], dataset, true, "True value", **limits)
+    image = draw_map(value_panels[1], dataset, learned, "Learned value (mean weights)", **limits)
     bottom.colorbar(image, ax=value_panels, label="discounted reward", shrink=0.75)
     _draw_learning(curve_panel, dataset)
     return {"learning": figure}
@@ -77,28 +76,7 @@ def _draw_cells(panels: list[Axes], dataset: xr.Dataset) -> None:
     contrast = seconds @ (rates - mean) ** 2 / np.where(mean > 0, mean, 1)
     for panel, cell in zip(panels, np.argsort(-contrast), strict=False):
         name = style.text(dataset["cell"].values[cell])
-        image = _draw_map(panel, dataset, rates[:, cell], f"Rate map: {name}", vmin=0)
+        image = draw_map(panel, dataset, rates[:, cell], f"Rate map: {name}", vmin=0)
         panel.figure.colorbar(image, ax=panel, label="Hz", shrink=0.8)
     for panel in panels[len(contrast) :]:
         panel.set_axis_off()
-
-
-def _draw_map(panel: Axes, dataset: xr.Dataset, values: Any, title: str, **limits: Any) -> Any:
-    """Draw a value for each bin. Bins that were dropped or never visited stay blank."""
-    centres, size = dataset["bin_centres"].values, config_of(dataset)["bin_size"]
-    low, high = centres.min(axis=0) - size / 2, centres.max(axis=0) + size / 2
-    index = ((centres - low) // size).astype(int)
-    picture = np.full(index.max(axis=0) + 1, np.nan)
-    picture[tuple(index.T)] = values
-    extent = low[0], high[0], low[1], high[1]
-    image = panel.imshow(picture.T, style.MAP_COLOURS, origin="lower", extent=extent, **limits)
-    _draw_floor(panel, dataset, title)
-    return image
-
-
-def _draw_floor(panel: Axes, dataset: xr.Dataset, title: str) -> None:
-    goals = dataset["goals"].values.T
-    panel.plot(*goals, "*", color=style.VERMILION, markeredgecolor="white", mew=0.5, ms=9)
-    sides = np.ptp(dataset["bin_centres"].values, axis=0)
-    aspect = "equal" if sides.max() <= 4 * sides.min() else "auto"  # A track would be a sliver.
-    panel.set(title=title, xlabel="x (m)", ylabel="y (m)", aspect=aspect)

@@ -1,9 +1,30 @@
-"""Spikes and tracking from real or simulated animals, kept on the host in float64."""
+"""Cells and tracking from real or simulated animals, kept on the host in float64."""
 
 from remapjax.recordings.maps import RateMaps, rate_maps
+from remapjax.recordings.matching import Matched, match_phases
 from remapjax.recordings.readers import read
 from remapjax.recordings.recording import Recording
+from remapjax.recordings.shuffles import shuffled_maps
+from remapjax.recordings.study import Session, Study
+from remapjax.recordings.study_file import read_study, write_study
 from remapjax.recordings.synthetic import simulate
+from remapjax.recordings.synthetic_study import simulate_study
 from remapjax.recordings.visits import Visits, read_visits
 
-__all__ = ["RateMaps", "Recording", "Visits", "rate_maps", "read", "read_visits", "simulate"]
+__all__ = [
+    "Matched",
+    "RateMaps",
+    "Recording",
+    "Session",
+    "Study",
+    "Visits",
+    "match_phases",
+    "rate_maps",
+    "read",
+    "read_study",
+    "read_visits",
+    "shuffled_maps",
+    "simulate",
+    "simulate_study",
+    "write_study",
+]

@@ -1,47 +1,42 @@
-"""One session: where the animal was, and when each cell fired."""
+"""One session: where the animal was, and what each cell did."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from remapjax import checks
-from remapjax.checks import ArrayLike, require
-from remapjax.space.tracking import MAX_GAP, MAX_SPEED, TrackedPath, as_samples
-
-ARENA_SIZES = (0.1, 20.0)
-"""The least and greatest width of a plausible arena, in metres."""
-_FASTEST_MEDIAN_SPEED = 2.0
+from remapjax.checks import ArrayLike, InputError, require, suggestion
+from remapjax.recordings.activity import Activity, Binned, Maps, Spikes
+from remapjax.recordings.frames import Frames
+from remapjax.space import Arena
+from remapjax.space.tracking import MAX_GAP, MAX_SPEED, TrackedPath
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """Spikes and tracking on one clock. Build it with `from_arrays`, `read` or `simulate`.
+    """Cells and tracking on one clock. Build it with `read`, `simulate` or a `from_` method.
 
     Attributes:
         path: The good tracking samples, and a count of the rest.
-        spike_times: Each cell's spikes, in seconds, sorted.
+        frames: The tracking as it was given, in metres.
+        activity: The cells' spikes, binned activity or ready-made maps.
         cell_names: Each cell's name.
-        start: Time of the first frame, tracked or not, in seconds.
-        end: Time of the last frame.
-        missing_frames: The number of frames that would fill the gaps in the frame times.
-        untimed_spikes: The number of spikes left out because their time was not finite.
         simulated: Whether the data were simulated.
-        notes: What a reader left unused.
+        notes: What a reader assumed, or left unused.
+        source: The file or folder that it was read from, if any.
     """
 
     path: TrackedPath
-    spike_times: tuple[Float[np.ndarray, " _spikes"], ...]
+    frames: Frames
+    activity: Activity
     cell_names: tuple[str, ...]
-    start: float
-    end: float
-    missing_frames: int
-    untimed_spikes: int
     simulated: bool
     notes: tuple[str, ...] = field(compare=False)
+    source: str = field(default="", compare=False)
 
     @classmethod
     def from_arrays(
@@ -56,7 +51,7 @@ class Recording:
         simulated: bool = False,
         notes: Iterable[str] = (),
     ) -> "Recording":
-        """Check and clean a session.
+        """Check and clean a session of spike times, or of the times of calcium events.
 
         Args:
             times: (time,) of the tracking frames, in seconds.
@@ -68,146 +63,237 @@ class Recording:
             simulated: Label every summary and figure as simulated.
             notes: Remarks to print with the summary.
         """
-        checks.positive("scale", scale)
-        clock, places = as_samples(times, positions)
-        _require_plausible(clock, places, scale)
-        path = TrackedPath.from_samples(clock, places * scale, max_gap=max_gap, max_speed=max_speed)
-
+        frames = Frames.of(times, positions, scale, max_gap, max_speed)
         named = spike_times.items() if isinstance(spike_times, Mapping) else enumerate(spike_times)
-        names, trains, untimed = [], [], 0
-        for name, spikes in named:
-            train = checks.host_array(f"spike_times of cell {name}", spikes)
-            require(
-                train.ndim > 0 and train.squeeze().ndim <= 1,
-                "spike_times must hold one 1-D array of times for each cell, "
-                f"but cell {name} has shape {train.shape}",
-            )
-            timed = np.isfinite(train)
-            names.append(str(name))
-            trains.append(np.sort(train[timed]))
-            untimed += int((~timed).sum())
-        require(trains, "a recording needs at least one cell, and spike_times is empty")
-        repeated, copies = Counter(names).most_common(1)[0]
-        require(copies == 1, f"{copies} cells are named {repeated}")
+        cells = list(named)
+        require(cells, "a recording needs at least one cell, and spike_times is empty")
+        return assemble(frames, Spikes.of(cells), [name for name, _ in cells], simulated, notes)
 
-        start, end = map(float, clock[np.isfinite(clock)][[0, -1]])
-        first, last = _recorded_span(trains, start, end)
-        if (unrecorded := (clock < first) | (clock > last)).any():
-            places = np.where(unrecorded[:, None], np.nan, places * scale)
-            before = path.dropped["no_position"]
-            path = TrackedPath.from_samples(clock, places, max_gap=max_gap, max_speed=max_speed)
-            path.dropped["before_or_after_all_spikes"] = path.dropped["no_position"] - before
-            path.dropped["no_position"] = before
-        frames = np.diff(clock[np.isfinite(clock)]) / path.frame_interval
-        missing = np.round(frames[frames > 1.9] - 1).sum()
-        return cls(
-            path=path,
-            spike_times=tuple(trains),
-            cell_names=tuple(names),
-            start=start,
-            end=end,
-            missing_frames=max(0, int(missing) - path.dropped["no_time"]),
-            untimed_spikes=untimed,
-            simulated=simulated,
-            notes=tuple(notes),
+    @classmethod
+    def from_activity(
+        cls,
+        times: ArrayLike,
+        positions: ArrayLike,
+        activity: ArrayLike,
+        *,
+        activity_times: ArrayLike = None,
+        cell_names: Sequence[Any] | None = None,
+        scale: float = 1.0,
+        max_gap: float = MAX_GAP,
+        max_speed: float = MAX_SPEED,
+        simulated: bool = False,
+    ) -> "Recording":
+        """Check and clean a session of binned spike counts, or of calcium events by frame.
+
+        Args:
+            times: (time,) of the tracking frames, in seconds.
+            positions: (time, xy), or (time,) along a track. NaN marks a lost frame.
+            activity: (rows, cells) counts or event sizes, never negative. NaN loses a row.
+            activity_times: (rows,) the middle of each row, in seconds; `times` by default.
+            cell_names: Each cell's name; by default its number, from 0.
+            scale: Metres per unit of `positions`.
+            max_gap: Seconds between good frames past which tracking counts as lost.
+            max_speed: Speed in m/s past which a move counts as a tracking jump.
+            simulated: Label every summary and figure as simulated.
+        """
+        frames = Frames.of(times, positions, scale, max_gap, max_speed)
+        clock = frames.times
+        if activity_times is not None:
+            clock = checks.host_array("activity_times", activity_times).ravel()
+        # Hours of imaging are large, so a plain array is used as it is.
+        plain = type(activity) is np.ndarray and activity.dtype.kind in "iuf"
+        table = activity if plain else checks.host_array("activity", activity)
+        require(
+            table.ndim == 2 and table.size and len(table) == len(clock),
+            f"activity must be ({len(clock)}, cells), a row for each time, got shape {table.shape}"
+            + (": transpose it" if table.shape[1:] == clock.shape else ""),
         )
+        names = _names(cell_names, table.shape[1])
+        binned = Binned.of(clock, dict(zip(names, table.T, strict=True)), max_gap)
+        return assemble(frames, binned, names, simulated, ())
 
-    def nearest_samples(self) -> Iterator[Int[np.ndarray, " _spikes"]]:
-        """Yield, cell by cell, the path's sample for each spike that was fired while tracked."""
-        starts, ends = self.path.spans()
-        for train in self.spike_times:
-            samples = np.searchsorted(starts, train, side="right") - 1
-            yield samples[(samples >= 0) & (train < ends[samples])]
+    @classmethod
+    def from_rate_maps(
+        cls,
+        times: ArrayLike,
+        positions: ArrayLike,
+        rates: ArrayLike,
+        arena: Arena,
+        *,
+        cell_names: Sequence[Any] | None = None,
+        scale: float = 1.0,
+        max_gap: float = MAX_GAP,
+        max_speed: float = MAX_SPEED,
+        simulated: bool = False,
+    ) -> "Recording":
+        """Join ready-made rate maps to the path that a policy is fitted to.
+
+        The maps are never smoothed again. Frames where a map is NaN count as lost.
+
+        Args:
+            times: (time,) of the tracking frames, in seconds.
+            positions: (time, xy).
+            rates: (bins, cells) on the arena, or (x, y, cells) on its grid, in Hz.
+            arena: The maps' bins, in metres.
+            cell_names: Each cell's name; by default its number, from 0.
+            scale: Metres per unit of `positions`.
+            max_gap: Seconds between good frames past which tracking counts as lost.
+            max_speed: Speed in m/s past which a move counts as a tracking jump.
+            simulated: Label every summary and figure as simulated.
+        """
+        frames = Frames.of(times, positions, scale, max_gap, max_speed)
+        maps = checks.host_array("rates", rates)
+        maps = maps[arena.mask] if maps.shape[:-1] == arena.mask.shape else maps
+        require(
+            maps.ndim == 2 and maps.size and len(maps) == arena.num_bins,
+            f"rates must be ({arena.num_bins}, cells), or ({arena.mask.shape[0]}, "
+            f"{arena.mask.shape[1]}, cells) indexed [x, y], got shape {maps.shape}",
+        )
+        checks.each("rates", maps, ">= 0 or NaN", lambda x: ~(x < 0) & ~np.isinf(x))
+        return assemble(frames, Maps(arena, maps), _names(cell_names, maps.shape[1]), simulated, ())
+
+    @classmethod
+    def from_pynapple(cls, position: Any, cells: Any, **options: Any) -> "Recording":
+        """Convert pynapple objects. Frames outside the cells' time support count as lost.
+
+        Args:
+            position: A `TsdFrame` of x and y, or a `Tsd` along a track.
+            cells: A `TsGroup` of spikes, or a `TsdFrame` of counts or calcium events.
+            **options: `scale` and the other options of `from_arrays`.
+        """
+        require(
+            all(hasattr(given, "time_support") for given in (position, cells)),
+            "position and cells must be pynapple objects, got "
+            f"{type(position).__name__} and {type(cells).__name__}",
+        )
+        places = np.array(position.values, float)
+        places[np.isnan(cells.time_support.in_interval(position))] = np.nan
+        if hasattr(cells, "keys"):
+            trains = {name: cells[name].t for name in list(cells.keys())}
+            return cls.from_arrays(position.t, places, trains, **options)
+        options |= {"activity_times": cells.t, "cell_names": list(cells.columns)}
+        return cls.from_activity(position.t, places, np.asarray(cells.values), **options)
+
+    @property
+    def spike_times(self) -> tuple[np.ndarray, ...]:
+        """Each cell's spikes, in seconds, sorted."""
+        if not isinstance(self.activity, Spikes):
+            raise InputError("this recording holds binned activity or maps, not spike times")
+        return self.activity.trains
+
+    @property
+    def start(self) -> float:
+        """The time of the first frame, tracked or not, in seconds."""
+        return float(np.nanmin(self.frames.times))
+
+    @property
+    def end(self) -> float:
+        """The time of the last frame."""
+        return float(np.nanmax(self.frames.times))
+
+    def between(self, start: float, end: float) -> "Recording":
+        """Return the part from `start` up to `end`, in seconds on the recording's own clock."""
+        inside = (self.frames.times >= start) & (self.frames.times < end)
+        slack = max(0.02 * (self.end - self.start), 1)
+        require(
+            inside.sum() > 1
+            and all(
+                np.isinf(x) or self.start - slack <= x <= self.end + slack for x in (start, end)
+            ),
+            f"the range from {start:.10g} to {end:.10g} s is not a part of the recording, which "
+            f"runs from {self.start:.10g} to {self.end:.10g} s",
+        )
+        times, positions = self.frames.times[inside], self.frames.positions[inside]
+        frames = self.frames._replace(times=times, positions=positions)
+        half = self.path.frame_interval / 2
+        activity = self.activity.between(times[0] - half, times[-1] + half)
+        part = assemble(frames, activity, self.cell_names, self.simulated, self.notes)
+        return replace(part, source=self.source)
+
+    def select(self, cells: Iterable[Any]) -> "Recording":
+        """Return some cells, in the order given: by name, or by a pattern such as "T1C*"."""
+        chosen, numbers = (
+            choose(self.cell_names, cells),
+            {n: i for i, n in enumerate(self.cell_names)},
+        )
+        activity = self.activity.select([numbers[name] for name in chosen])
+        return replace(self, activity=activity, cell_names=tuple(chosen))
 
     def summary(self) -> dict[str, Any]:
         """Say what was read and what cannot be used. `remapjax inspect` prints this."""
         path, frame = self.path, self.path.frame_interval
         starts, ends = path.spans()
         session = [self.start - frame / 2, self.end + frame / 2]
-        spikes = sum(map(len, self.spike_times))
-        inside = sum(int(np.ptp(np.searchsorted(train, session))) for train in self.spike_times)
-        tracked = [len(samples) for samples in self.nearest_samples()]
-        untracked = (starts[1:] - ends[:-1]).sum() + starts[0] - session[0] + session[1] - ends[-1]
+        edges = np.concatenate([session[:1], np.column_stack([starts, ends]).ravel(), session[1:]])
+        edges = np.maximum.accumulate(edges)
+        # Stretches between the edges: before the session, then gaps and samples in turn.
+        totals = np.zeros(len(edges) + 1)
+        for times, sizes in self.activity.events():
+            totals += np.bincount(np.searchsorted(edges, times, side="right"), sizes, len(totals))
+        silent = [not len(samples) for samples, _ in self.activity.in_samples(path)]
+        untimed = getattr(self.activity, "untimed", 0)
+
+        intervals = np.diff(self.frames.times[np.isfinite(self.frames.times)])
+        skipped = np.round(intervals[intervals > 1.9 * frame] / frame - 1).sum()
+        missing = max(0, int(skipped) - path.dropped["no_time"])
         # Rows that are missing count as lost frames, as do rows with no good position.
-        lost_frames = self.missing_frames + sum(path.dropped.values())
+        lost_frames = missing + sum(path.dropped.values())
         low, high = path.positions.min(axis=0), path.positions.max(axis=0)
         return {
             "simulated": self.simulated,
             "cells": len(self.cell_names),
-            "spikes": spikes + self.untimed_spikes,
+            "activity": type(self.activity).__name__.lower(),
+            "spikes": round(totals.sum()) + untimed,
+            "start_s": self.start,
             "duration_s": self.end - self.start,
-            "frame_rate_hz": 1 / path.frame_interval,
+            "frames": len(self.frames.times),
+            "frame_rate_hz": 1 / frame,
+            "frame_interval_range_s": [float(intervals.min()), float(intervals.max())],
             "x_range_m": [float(low[0]), float(high[0])],
             "y_range_m": [float(low[1]), float(high[1])],
             "median_speed_m_per_s": float(np.median(path.speeds())),
             "lost_tracking_fraction": lost_frames / (lost_frames + len(path.times)),
-            "untracked_s": round(float(untracked), 6),
+            "untracked_s": round(float(np.diff(edges)[::2].sum()), 6),
             "tracking_breaks": int((~path.joined).sum()),
-            "dropped_frames": {**path.dropped, "missing_rows": self.missing_frames},
+            "dropped_frames": {**path.dropped, "missing_rows": missing},
             "dropped_spikes": {
-                "no_time": self.untimed_spikes,
-                "before_or_after_tracking": spikes - inside,
-                "in_tracking_gaps": inside - sum(tracked),
+                "no_time": untimed,
+                "before_or_after_tracking": round(totals[0] + totals[-1]),
+                "in_tracking_gaps": round(totals[1:-1:2].sum()),
             },
-            "silent_cells": [
-                name for name, count in zip(self.cell_names, tracked, strict=True) if not count
-            ],
+            "cell_names": list(self.cell_names),
+            "silent_cells": [n for n, none in zip(self.cell_names, silent, strict=True) if none],
             "notes": list(self.notes),
         }
 
 
-def _require_plausible(
-    times: Float[np.ndarray, " time"], positions: Float[np.ndarray, "time xy"], scale: float
-) -> None:
-    """Refuse positions that cannot be metres. Percentiles keep tracking jumps out of it."""
-    found = np.isfinite(times) & np.isfinite(positions).all(axis=1)
-    if found.sum() < 2:
-        return  # TrackedPath names that cause.
-    times, positions = times[found], positions[found]
-    moved = np.append(True, np.diff(positions, axis=0).any(axis=1))  # Not a code for lost frames.
-    width = float(np.ptp(np.percentile(positions[moved], [1, 99], axis=0), axis=0).max())
-    require(width > 0, "the position never changes, so there is no path")
-    advice = (
-        "Give --scale (scale= in Python), the metres per position unit: 0.01 for centimetres, "
-        f"or the arena's true width in metres divided by {width:.4g}"
-    )
-    least, most = ARENA_SIZES
-    require(
-        least <= width * scale <= most,
-        f"at a scale of {scale:g} the path is {width * scale:.4g} m wide, and an arena is "
-        f"{least:g} to {most:g} m. {advice}",
-    )
-    # A small box in centimetres passes for a large one in metres; the animal's speed does not.
-    later = np.minimum(np.searchsorted(times, times + 0.5), len(times) - 1)
-    elapsed = np.maximum(times[later] - times, 0.5)
-    speed = scale * np.median(np.hypot(*(positions[later] - positions).T) / elapsed)
-    require(
-        speed <= _FASTEST_MEDIAN_SPEED,
-        f"at a scale of {scale:g} the animal's median speed is {speed:.3g} m/s. {advice}",
-    )
+def assemble(
+    frames: Frames, activity: Activity, names: Sequence[Any], simulated: bool, notes: Iterable[str]
+) -> Recording:
+    """Clean the tracking, and drop the frames at which the cells were not being recorded."""
+    path = frames.cleaned()
+    if (unrecorded := activity.unrecorded(frames.times, frames.positions)).any():
+        before, path = path.dropped["no_position"], frames.cleaned(unrecorded)
+        cause = "before_or_after_all_spikes" if isinstance(activity, Spikes) else "no_activity"
+        path.dropped.update({cause: path.dropped["no_position"] - before, "no_position": before})
+    return Recording(path, frames, activity, _names(names, len(names)), simulated, tuple(notes))
 
 
-def _recorded_span(trains: list[np.ndarray], start: float, end: float) -> tuple[float, float]:
-    """Return when the cells were being recorded, refusing spikes that are on another clock.
+def choose(names: Sequence[str], cells: Iterable[Any]) -> list[str]:
+    """Return the names that are asked for, outright or by a pattern, in the order asked."""
+    chosen, known = [], {*names}
+    for asked in map(str, [cells] if isinstance(cells, str) else cells):
+        found = [asked] if asked in known else [name for name in names if fnmatchcase(name, asked)]
+        if not found:
+            raise InputError(f"there is no cell {asked!r}. {suggestion(asked, names)}")
+        chosen += found
+    require(chosen, "no cell is chosen")
+    return list(dict.fromkeys(chosen))
 
-    Tracking that outlasts the spikes would count as silence, and pull down those places' rates.
-    """
-    firing = [train for train in trains if len(train)]
-    require(firing, "no cell has any spikes")
-    first, last = min(train[0] for train in firing), max(train[-1] for train in firing)
-    spikes = sum(map(len, firing))
-    tracked = sum(np.ptp(np.searchsorted(train, [start, end])) for train in firing) / spikes
-    covered = (min(last, end) - max(first, start)) / (end - start)
-    # One cell may fall silent for long; a population does not.
-    population = len(firing) >= 5 and spikes >= 500
-    shifted = population and tracked < 0.8 and covered < 0.8
-    require(
-        tracked >= 0.01 and not shifted and (covered >= 0.1 or spikes < 100),
-        f"spikes run from {first:.6g} to {last:.6g} s but tracking from {start:.6g} to "
-        f"{end:.6g} s: both must be times in seconds, on one clock",
-    )
-    longest_silence = max(10, 100 * (last - first) / spikes) if population else np.inf
-    return (
-        float(first) if first - start > longest_silence else start,
-        float(last) if end - last > longest_silence else end,
-    )
+
+def _names(given: Sequence[Any] | None, cells: int) -> tuple[str, ...]:
+    names = tuple(map(str, range(cells) if given is None else given))
+    require(len(names) == cells, f"there are {len(names)} cell_names for {cells} cells")
+    for repeated, copies in Counter(names).most_common(1):
+        require(copies == 1, f"{copies} cells are named {repeated}")
+    return names

@@ -15,6 +15,8 @@ from remapjax.space.arena import Arena
 
 MAX_FRAMES = 20_000_000
 _SPEED_MEMORY = 1.0  # Seconds.
+_STEERING = 1.0  # Radians a second, when the goal is abeam.
+_ARRIVAL = 0.06  # Metres from a goal.
 
 
 def forage(
@@ -25,6 +27,7 @@ def forage(
     frame_rate: float = 25.0,
     speed: ArrayLike = 0.14,
     persistence: ArrayLike = 2.0,
+    goals: ArrayLike = None,
 ) -> Float[Array, "time xy"]:
     """Return the positions (m) of a simulated animal, frame i at time i / frame_rate.
 
@@ -38,6 +41,8 @@ def forage(
         frame_rate: In Hz.
         speed: Mean speed, in m/s.
         persistence: Seconds over which the heading is forgotten.
+        goals: (goals, xy) in metres. The animal then runs to each in turn, steering as the crow
+            flies, so a wall in the way can hold it up.
     """
     for name, value in [
         ("duration", duration),
@@ -51,7 +56,12 @@ def forage(
     )
     floor = np.pad(arena.mask, 1)
     pace = jnp.asarray(speed) / arena.bin_size
-    in_bins = _forage(key, jnp.asarray(floor), pace, jnp.asarray(persistence), frames, frame_rate)
+    route = None
+    if goals is not None:
+        goals = checks.points("goals", checks.host_array("goals", goals))
+        arena.require_inside("goal", goals)
+        route = (goals - arena.origin) / arena.bin_size + 1, _ARRIVAL / arena.bin_size
+    in_bins = _forage(key, floor, pace, jnp.asarray(persistence), route, frames, frame_rate)
     return jnp.asarray(arena.origin)[None] + (in_bins - 1) * arena.bin_size
 
 
@@ -61,6 +71,7 @@ def _forage(
     floor: Bool[Array, "columns rows"],
     speed: Array,
     persistence: Array,
+    route: tuple[Array, Array] | None,
     frames: int,
     frame_rate: float,
 ) -> Float[Array, "time xy"]:
@@ -75,7 +86,11 @@ def _forage(
         return floor[corners[0][:, None], corners[1][None]].all()
 
     def step(state: Any, noise: Array) -> tuple[Any, Array]:
-        position, heading, pace = state
+        position, heading, pace, goal = state
+        if route is not None:
+            x, y = route[0][goal] - position
+            heading += _STEERING / frame_rate * jnp.sin(jnp.arctan2(y, x) - heading)
+            goal = (goal + (jnp.hypot(x, y) < route[1])) % len(route[0])
         pace = memory * pace + np.sqrt(1 - memory**2) * noise[:2]
         heading = heading + turning * noise[2]
         length = speed / frame_rate * jnp.linalg.norm(pace) / np.sqrt(np.pi / 2)
@@ -93,10 +108,10 @@ def _forage(
             return position, direction
 
         moved, direction = lax.fori_loop(0, pieces, advance, (position, direction))
-        return (moved, jnp.arctan2(direction[1], direction[0]), pace), position
+        return (moved, jnp.arctan2(direction[1], direction[0]), pace, goal), position
 
     square = jax.random.choice(place_key, floor.size, p=floor.ravel() / floor.sum())
     start = jnp.stack(jnp.unravel_index(square, floor.shape)).astype(float) + 0.5
     heading = jax.random.uniform(heading_key, maxval=2 * np.pi)
-    state = start, heading, jax.random.normal(pace_key, (2,))
+    state = start, heading, jax.random.normal(pace_key, (2,)), jnp.int32(0)
     return lax.scan(step, state, jax.random.normal(noise_key, (frames, 3)))[1]

@@ -77,6 +77,24 @@ class Policy(NamedTuple):
         """Return the dense transition matrix, [bin, next bin]."""
         return self.to_sparse().toarray()
 
+    def padded(self, num_bins: int, num_slots: int) -> "Policy":
+        """Return the same chain in larger arrays, so that policies of any size can be stacked.
+
+        The added bins come last. They are never entered, and have no successors and so no value.
+        """
+        extra = num_bins - self.num_bins
+        slots = (0, 0), (0, num_slots - self.successors.shape[1])
+        successors = np.pad(self.successors, slots, mode="edge")
+        probabilities = np.pad(self.probabilities, slots)
+        return Policy(
+            np.pad(successors, ((0, extra), (0, 0))),
+            np.pad(probabilities, ((0, extra), (0, 0))),
+            np.pad(self.stationary, (0, extra)),
+            # One start in 2**32 lands in an added bin, whose table of zeros leads to bin 0.
+            np.pad(alias_tables(successors, probabilities), ((0, extra), (0, 0), (0, 0))),
+            np.pad(self.start_thresholds, (0, extra), constant_values=WORDS - 1),
+        )
+
     def expect_next(self, values: ArrayLike) -> Float[Array, "bins ..."]:
         """Return P @ values: for each bin, the mean of `values` over where it leads."""
         values = jnp.asarray(values, float)

@@ -24,13 +24,17 @@ def gaussian_rewards(
     checks.require(jnp.ndim(width) == 0, f"the reward width must be one number, got {width}")
     if not checks.is_traced(goals):
         arena.require_inside("goal", goals)
-        # Narrower than this, a goal pays more or less by where in its bin it happens to fall.
-        least = arena.bin_size / 4
-        checks.each(
-            "the reward width",
-            width,
-            f"at least a quarter of a bin, {least:g} m",
-            lambda x: x >= least,
-        )
-    offsets = jnp.asarray(arena.centres[:, None] - goals[None]) / jnp.asarray(width)
-    return jnp.exp(-0.5 * (offsets**2).sum(axis=-1)).sum(axis=1)
+        require_width(width, arena.bin_size)
+    return bumps(jnp.asarray(arena.centres[:, None] - goals[None]), jnp.asarray(width))
+
+
+def bumps(offsets: Float[Array, "bins goals xy"], width: ArrayLike) -> Float[Array, " bins"]:
+    """Return the rewards of bins at these offsets from the goals."""
+    return jnp.exp(-0.5 * ((offsets / width) ** 2).sum(axis=-1)).sum(axis=1)
+
+
+def require_width(width: ArrayLike, bin_size: float) -> None:
+    """Refuse a bump so narrow that it pays more or less by where in its bin it happens to fall."""
+    least = bin_size / 4
+    rule = f"at least a quarter of a bin, {least:g} m"
+    checks.each("the reward width", width, rule, lambda x: x >= least)

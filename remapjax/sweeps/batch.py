@@ -237,7 +237,9 @@ def _as_arrays(inputs: tuple[Any, ...]) -> Any:
             f"{type(leaf).__name__}: turn it into arrays in the experiment's prepare",
         )
         if not isinstance(leaf, jax.Array) and np.asarray(leaf).dtype.kind in "iu":
-            narrowed = np.asarray(leaf).astype(jnp.result_type(np.asarray(leaf).dtype))
+            narrowed = np.asarray(leaf).astype(
+                jax.dtypes.canonicalize_dtype(np.asarray(leaf).dtype)
+            )
             require(
                 np.array_equal(narrowed, leaf),
                 "an input holds integers too large for 32 bits: shift them, or use float64",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "<missing>", "-", "\u2013"}
+MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "<missing>", "-", "\u2013"}
 
 
 def _pattern(point: str, group: str) -> re.Pattern[str]:
@@ -17,7 +17,7 @@ _BY_COMMA = {False: _pattern(".", ","), True: _pattern(",", ".")}
 
 def is_missing(cell: str) -> bool:
     """Tell whether a cell says that it has no value."""
-    return cell.lower() in _MISSING
+    return cell.lower() in MISSING
 
 
 def is_number(cell: str) -> bool:

@@ -13,9 +13,8 @@ from remapjax.tables.cells import is_number, is_word
 Rows = list[tuple[int, list[str]]]
 
 
-def text_rows(source: Path) -> tuple[Rows, str]:
+def text_rows(source: Path, text: str) -> tuple[Rows, str]:
     """Return the rows of delimited text, and the delimiter."""
-    text = source.read_text(encoding="utf-8-sig", errors="replace")
     require("\0" not in text, f"{source} is not UTF-8 text: save it as CSV UTF-8, or as .xlsx")
     text = re.sub(r"\Asep=.$|^[ \t\x1a]+$", "", text, flags=re.M)
     sample = [line for line in text.split("\n", 300)[:300] if line]

@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from remapjax.checks import InputError, require, suggestion
 from remapjax.tables import cells
 from remapjax.tables.layout import find_data
-from remapjax.tables.rows import sheet_rows, text_rows
+from remapjax.tables.rows import Rows, sheet_rows, text_rows
 
 MAX_BYTES = 100_000_000
+SHEETS = (".xlsx", ".xlsm")
 _LOGICALS = {"true": "1", "false": "0"}
 
 
@@ -22,18 +24,25 @@ class Table(NamedTuple):
     Attributes:
         source: The file.
         names: Each column's name; "" where it has none.
-        columns: Each column's cells; "" where a value is missing.
+        columns: Each column's cells; "" where a value is missing. `read_long_table` gives
+            arrays of numbers, and categoricals of text, instead.
         lines: The line in the file of each row, from 1.
         decimal_comma: Whether its numbers are written 0,5, or None if nothing shows which.
         notes: What was skipped.
+        units: Each column's entry in a row of units below the header, or "".
+        above: The rows above the header.
+        delimiter: What separates the cells; "" in an Excel sheet.
     """
 
     source: Path
     names: list[str]
-    columns: list[list[str]]
-    lines: list[int]
+    columns: list[Any]
+    lines: Sequence[int]
     decimal_comma: bool | None
     notes: list[str]
+    units: list[str]
+    above: list[list[str]]
+    delimiter: str
 
     def name(self, column: int) -> str:
         """Return a column's name, or its number if it has none or shares one."""
@@ -55,10 +64,13 @@ class Table(NamedTuple):
 
     def is_numeric(self, column: int) -> bool:
         """Tell whether most of a column's values are numbers."""
-        return cells.mostly_numbers(self.columns[column])
+        values = self.columns[column]
+        return isinstance(values, np.ndarray) or cells.mostly_numbers(values)
 
     def numbers(self, column: int) -> np.ndarray:
         """Return a column as numbers, with NaN where one is missing."""
+        if isinstance(self.columns[column], np.ndarray):
+            return self.columns[column]
         texts = [_LOGICALS.get(text.lower(), text) for text in self.columns[column]]
         comma = cells.decimal_comma(texts)
         comma = self.decimal_comma if comma is None else comma
@@ -93,8 +105,14 @@ def read_table(source: Path) -> Table:
     require(
         source.stat().st_size <= MAX_BYTES, f"{source} is over the limit of {MAX_BYTES:,} bytes"
     )
-    is_sheet = source.suffix.lower() in (".xlsx", ".xlsm")
-    numbered, delimiter = (sheet_rows(source), "") if is_sheet else text_rows(source)
+    if source.suffix.lower() in SHEETS:
+        return from_rows(source, sheet_rows(source), "")
+    text = source.read_text(encoding="utf-8-sig", errors="replace")
+    return from_rows(source, *text_rows(source, text))
+
+
+def from_rows(source: Path, numbered: Rows, delimiter: str) -> Table:
+    """Find the table among a file's rows."""
     require(any(any(row) for _, row in numbered), f"{source} is empty")
     lines, rows = zip(*numbered, strict=True)
     header, data = find_data(source, list(rows))
@@ -124,4 +142,7 @@ def read_table(source: Path) -> Table:
     notes = [f"skipped line {lines[i]}: {' '.join(filter(None, rows[i])):.40}" for i in skipped]
     if blank := lines[data[-1]] - lines[data[0]] - (data[-1] - data[0]):
         notes.append(f"skipped {blank:,} blank lines among the data")
-    return Table(source, names or [""] * width, columns, [lines[i] for i in data], comma, notes)
+    names, above = names or [""] * width, list(rows[: header or 0])
+    below = rows[header + 1] if header is not None and header + 1 < data[0] else []
+    units, used = (below + [""] * width)[:width], [lines[i] for i in data]
+    return Table(source, names, columns, used, comma, notes, units, above, delimiter)

@@ -72,6 +72,19 @@ def as_task(policy: Policy, rewards: ArrayLike, discount: ArrayLike) -> tuple[Ar
     )
 
 
+def as_updates(record_at: ArrayLike, num_updates: int) -> tuple[int, ...]:
+    """Return the updates after which the error is recorded."""
+    ends = checks.host_array("record_at", record_at)
+    require(
+        ends.ndim == 1
+        and ends[-1:].tolist() == [num_updates]
+        and (np.diff(ends, prepend=0) > 0).all()
+        and not (ends % 1).any(),
+        f"record_at must be whole numbers that rise from 1 or more to num_updates, {num_updates}",
+    )
+    return tuple(ends.astype(int).tolist())
+
+
 def as_schedule(learning_rate: ArrayLike | Schedule) -> Partial:
     """Return the rate as a pytree that can be called, so that a new number never recompiles."""
     if callable(learning_rate):

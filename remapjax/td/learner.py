@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from remapjax import checks
 from remapjax.checks import ArrayLike, require
-from remapjax.numerics import compensated_add, dot
+from remapjax.numerics import compensated_add, dot, take
 from remapjax.space.policy import Policy
 from remapjax.space.walk import MAX_STEPS, start_walk, walk
 from remapjax.td import inputs
@@ -57,7 +57,7 @@ class _Plan(NamedTuple):
 
     steps_per_update: int
     num_updates: int
-    record_every: int
+    record_every: int | tuple[int, ...]
     average_last: int
     record_weighted: bool
 
@@ -75,6 +75,7 @@ def learn(
     record_every: int = 1,
     average_last: int = 1,
     record_weighted: bool = False,
+    record_at: Sequence[int] | None = None,
 ) -> Learning:
     """Learn values from w = 0 along a sampled path (Kuo et al., Eq. 3). `vmap` it for many.
 
@@ -94,9 +95,12 @@ def learn(
         record_every: Record the error after every so many updates, and after the last.
         average_last: How many of the last updates `final_error` averages; it takes no memory.
         record_weighted: Also record the error weighted by occupancy.
+        record_at: Record after these updates instead: rising, and ending at `num_updates`.
     """
     checks.key(key)
     plan = _plan(steps_per_update, num_updates, record_every, average_last, record_weighted)
+    if record_at is not None:
+        plan = plan._replace(record_every=inputs.as_updates(record_at, plan.num_updates))
     task = inputs.as_task(policy, rewards, discount)
     features = inputs.as_features(features, policy.num_bins)
     return _learn(key, features, policy, *task, inputs.as_schedule(learning_rate), plan)
@@ -254,12 +258,15 @@ def _run(
 
     zero = jnp.zeros((), values.dtype)
     carry = *start, (zero, zero)
-    whole, rest = divmod(plan.num_updates, plan.record_every)
-    firsts = plan.record_every * jnp.arange(whole, dtype=jnp.int32)
-    carry, records = lax.scan(partial(record, length=plan.record_every), carry, firsts)
-    if rest:
-        carry, last = record(carry, jnp.int32(plan.num_updates - rest), rest)
-        records = jax.tree.map(jnp.append, records, last)
+    if isinstance(plan.record_every, tuple):
+        carry, records = _record_at(plan.record_every, update, carry, meters)
+    else:
+        whole, rest = divmod(plan.num_updates, plan.record_every)
+        firsts = plan.record_every * jnp.arange(whole, dtype=jnp.int32)
+        carry, records = lax.scan(partial(record, length=plan.record_every), carry, firsts)
+        if rest:
+            carry, last = record(carry, jnp.int32(plan.num_updates - rest), rest)
+            records = jax.tree.map(jnp.append, records, last)
 
     (weights, _, (tail_mean, _)), (errors, *weighted) = carry, records
     initial = dot(values, values)
@@ -267,6 +274,27 @@ def _run(
     # Written so that NaN counts as diverged.
     settled = (errors <= DIVERGENCE_FACTOR * initial).all() & (final <= DIVERGENCE_FACTOR * initial)
     return Learning(weights, errors, ~settled, initial, final, weighted[0] if weighted else None)
+
+
+def _record_at(
+    ends: tuple[int, ...], update: Callable[..., Any], carry: Any, meters: Sequence[Any]
+) -> tuple[Any, list[Array]]:
+    """Make the updates, and measure the weights after those listed."""
+
+    def step(number: Array, state: Any) -> Any:
+        carry, slot, records = state
+        carry = update(number, carry)
+
+        def record() -> Any:
+            pairs = zip(records, meters, strict=True)
+            return slot + 1, [table.at[slot].set(measure(carry[0])) for table, measure in pairs]
+
+        due = number + 1 == take(jnp.array(ends), slot)
+        return carry, *lax.cond(due, record, lambda: (slot, records))
+
+    start = carry, jnp.int32(0), [jnp.zeros(len(ends)) for _ in meters]
+    carry, _, records = lax.fori_loop(np.int32(0), np.int32(ends[-1]), step, start)
+    return carry, records
 
 
 @partial(jax.jit, static_argnames="steps")

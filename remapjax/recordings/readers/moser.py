@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
-from remapjax.checks import InputError, require
+from remapjax.checks import InputError, listed, require
+from remapjax.recordings.readers.contents import Contents, Options, visible_files
 
 _POSITIONS = "_pos.mat"
+NAME, ENDINGS, OPTIONS = "Moser-lab files", (_POSITIONS,), ()
 
 
-def read(source: Path) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray], list[str]]:
-    """Return times, positions, spike times by cell name, and notes on what was left unused."""
+def read(source: Path, _options: Options) -> Contents:
+    """Read the session of a position file, or of a folder's only one."""
     folder = source if source.is_dir() else source.parent
-    # macOS leaves a hidden "._" twin of each file on foreign disks.
-    files = sorted(file for file in folder.iterdir() if not file.name.startswith("."))
+    files = visible_files(folder)
     tracking = _tracking_file(source, files)
     session = tracking.name[: -len(_POSITIONS)]
 
@@ -43,19 +44,13 @@ def read(source: Path) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray], l
     if np.size(contents.get("posx2", ())):
         notes.append("the second LED (posx2, posy2) is not used")
     if unused := sorted({file.name for file in {*files} - {tracking, *cells.values()}}):
-        more = f" and {len(unused) - 5} more" if len(unused) > 5 else ""
-        notes.append(f"not read: {', '.join(unused[:5])}{more}")
-    return times, np.column_stack([x, y]), trains, notes
+        notes.append(f"not read: {listed(unused)}")
+    return Contents(times, np.column_stack([x, y]), trains, notes)
 
 
 def _tracking_file(source: Path, files: list[Path]) -> Path:
     candidates = files if source.is_dir() else [source]
     found = [file for file in candidates if file.name.lower().endswith(_POSITIONS)]
-    require(
-        found,
-        f"{source} is not a recording that remapjax reads: give a Moser-lab *{_POSITIONS} file, "
-        "or the folder that holds it",
-    )
     require(
         len(found) == 1,
         f"{source} holds {len(found)} sessions: name one by its position file, such as {found[0]}",

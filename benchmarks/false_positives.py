@@ -1,0 +1,59 @@
+"""How often `compare` finds an effect in simulated studies that have none.
+
+    python benchmarks/false_positives.py [STUDIES]
+
+Each study has 13 sessions with no attraction, and is tested at the fixed point. A hundred studies
+take about half an hour on one core.
+"""
+
+import sys
+from functools import partial
+
+import jax
+import numpy as np
+from scipy import stats
+
+from remapjax import fields, recordings
+from remapjax.experiments import _comparison
+
+CASES = {
+    "No change": ({}, True),
+    "Post rates 1.25 times higher": ({"post_gain": 1.25}, True),
+    "Post lasts 5 minutes": ({"post_duration": 300}, True),
+    "Post lasts 5 minutes, with no matching": ({"post_duration": 300}, False),
+}
+STUDIES_AT_ONCE = 10
+
+
+def p_values(seeds: range, change: dict[str, float], match: bool) -> np.ndarray:
+    """Return (studies, 4): the t-test under each policy, the interaction, and the decoys."""
+    config, matched, goals = _comparison.ComparisonConfig(match_sampling=match), [], []
+    for seed in seeds:
+        for session in recordings.simulate_study(seed, attraction=0, **change).sessions:
+            matched.append(config.match(session))
+            goals.append(session.goals)
+    exact = jax.lax.map(
+        partial(_comparison.references, config), _comparison.stack(config, matched, goals)
+    )
+    real, decoys = (
+        np.asarray(x[:, :, 0] - x[:, :, 1], float).reshape(len(seeds), 13, 2, -1)
+        for x in (exact["fixed_point_error_drop"], exact["decoy_error_drop"])
+    )
+    pre, post = real[..., 0].transpose(2, 0, 1)
+    null = fields.Null(post.mean(axis=1), decoys[:, :, 1].mean(axis=1).T)
+    paired = [stats.ttest_1samp(x, 0, axis=1).pvalue for x in (post, pre, post - pre)]
+    return np.column_stack([*paired, null.p_value])
+
+
+def main() -> None:
+    """Print the share of studies that reach p < 0.05."""
+    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 100)
+    print("| Case | Post policy | Pre policy | Interaction | Decoys |\n|---|--:|--:|--:|--:|")
+    for name, case in CASES.items():
+        parts = [seeds[first : first + STUDIES_AT_ONCE] for first in seeds[::STUDIES_AT_ONCE]]
+        found = np.vstack([p_values(part, *case) for part in parts]) <= 0.05
+        print(f"| {name} |", " | ".join(f"{x:.0%}" for x in found.mean(axis=0)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+"""A comparison of phases, in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from remapjax.cli.text import Summary, causes, columns, estimate, number
+
+_ALPHA = 0.05
+_TESTS = {
+    "error_drop": "Learners' drop",
+    "other_goals_error_drop": "  at other goals",
+    "control_error_drop": "  with no attraction",
+    "updates_to_half_drop": "Updates to half of it",
+    "fixed_point_error_drop": "Fixed point's drop",
+    "floor_error_drop": "Floor's drop",
+}
+_NULLS = {"shift_toward_goals": "decoy goals"}
+
+
+def comparison(found: Summary) -> Iterator[str]:
+    """Say what one setting showed."""
+    if "by_session" in found:
+        yield from _sessions(found["by_session"])
+    rows: list[tuple[str, ...]] = [
+        ("", "policy", "pre features", "post features", "post less pre [95%]", "p")
+    ]
+    for key, words in _TESTS.items():
+        for row, (policy, test) in enumerate(found.get(key, {}).items()):
+            means = [number(test[phase]) if phase in test else "" for phase in ("pre", "post")]
+            effect = estimate(test["effect"], test["low"], test["high"])
+            name = policy.removesuffix("_policy")
+            rows.append(("" if row else words, name, *means, effect, _p(test["p"])))
+    yield "\nThe drop is (final - initial error) / initial: lower is better. The interaction is the"
+    yield "difference under the post policy less that under the pre policy."
+    yield from columns(rows)
+    if found["sessions"] == 1:
+        yield "One session gives no test across sessions: use the decoys."
+    if failed := found["seeds_left_out_of_sessions"]:
+        used = found["error_drop"]["post_policy"]["sessions"]
+        yield (
+            f"{failed:,} times a seed diverged in a session and was left out of its conditions; "
+            f"{used} of {found['sessions']} sessions remain. Lower learning_rate."
+        )
+
+    nulls = [
+        (f"fixed point's gain, {policy}", "decoy goals", test)
+        for policy, test in found["gain_against_decoys"].items()
+    ]
+    measures = found.get("remapping", {})
+    nulls += [(n, _NULLS.get(n, "cells shuffled"), x) for n, x in measures.items() if "p" in x]
+    rows = [("", "observed", "null", "its median [5%, 95%]", "one-sided p")]
+    for name, null, test in nulls:
+        low, middle, high = test["null_5_50_95"]
+        name = name.replace("_", " ") + " (m)" * (name in _NULLS)
+        rows.append(
+            (name, number(test["observed"]), null, estimate(middle, low, high), _p(test["p"]))
+        )
+    yield ""
+    yield from columns(rows)
+    for name, phases in measures.items():
+        if "p" not in phases:
+            parts = [
+                f"{phase} {number(x['mean'])}, above its shuffle in "
+                f"{x['cells_above_chance']:,} of {x['cells_tested']:,} cells"
+                for phase, x in phases.items()
+            ]
+            yield f"{name.replace('_', ' ')}: {'; '.join(parts)}"
+    yield ""
+    yield from verdict(found)
+
+
+def verdict(found: Summary) -> Iterator[str]:
+    """Answer the question in a line for each test."""
+    for policy in "post", "pre":
+        test, start = found["error_drop"][f"{policy}_policy"], f"Under the {policy} policy,"
+        side = "better" if (test["effect"] or 0) < 0 else "worse"
+        if test["effect"] is None:
+            yield f"{start} every learner diverged."
+        elif test["effect"] == 0:
+            yield f"{start} the features do not differ at all."
+        elif test["p"] is None:
+            yield f"{start} the post features are {side} here, which is no test."
+        elif test["p"] < _ALPHA:
+            yield f"{start} the post features are {side} to learn from (p = {_p(test['p'])})."
+        else:
+            yield f"{start} the features do not differ reliably (p = {_p(test['p'])})."
+    if (chance := found["gain_against_decoys"]["post_policy"]["p"]) is not None:
+        than = "more" if chance <= _ALPHA else "no more"
+        yield f"They gain {than} at the true goals than at decoys (post policy, p = {_p(chance)})."
+
+
+def _sessions(sessions: Summary) -> Iterator[str]:
+    rows: list[tuple[str, ...]] = [
+        (
+            "session",
+            "cells",
+            "shared bins",
+            "phase",
+            "lost frames",
+            "bins run",
+            "s outside",
+            "s slow",
+            "s in maps",
+            "spikes kept",
+            "empty maps",
+        )
+    ]
+    remarks: dict[str, list[str]] = {}
+    for name, made in sessions.items():
+        for index, (phase, read) in enumerate(made["recordings"].items()):
+            first = ("",) * 3 if index else (name, f"{made['cells']:,.0f}", f"{made['bins']:,.0f}")
+            keys = (
+                "bins_run_through",
+                "seconds_outside_shared_bins",
+                "seconds_too_slow",
+                "seconds_in_maps",
+            )
+            rows.append(
+                (
+                    *first,
+                    phase,
+                    f"{read['lost_tracking_fraction']:.1%}",
+                    *(f"{made[key][index]:,.0f}" for key in keys),
+                    f"{made['share_of_spikes_kept'][index]:.0%}",
+                    f"{made['empty_maps'][index]:,.0f}",
+                )
+            )
+            notes = list(read["notes"])
+            notes += [
+                f"dropped {what}: {causes(read[f'dropped_{what}'])}"
+                for what in ("frames", "spikes")
+                if any(read[f"dropped_{what}"].values())
+            ]
+            if read["activity"] == "maps":
+                notes.append("ready-made maps are not matched for time or spikes")
+            if made["cells"] >= made["bins"]:
+                notes.append(
+                    "with as many cells as bins any values fit exactly, so the fixed point, "
+                    "the floor and the decoys say nothing"
+                )
+            for note in notes:
+                remarks.setdefault(note, []).append(f"{name} {phase}")
+    yield from columns(rows)
+    for note, where in remarks.items():
+        yield f"{'All' if len(where) == 2 * len(sessions) else ', '.join(where)}: {note}"
+
+
+def _p(value: Any) -> str:
+    return "-" if value is None else f"{value:.2g}"

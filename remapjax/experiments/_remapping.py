@@ -1,0 +1,75 @@
+"""The remapping measures of one session, each beside its null."""
+
+import numpy as np
+import xarray as xr
+
+from remapjax import fields, recordings
+from remapjax.experiments._comparison import ComparisonConfig, draw_decoys
+from remapjax.fields.measures import mean
+from remapjax.recordings import shuffles
+from remapjax.recordings.activity import Maps
+
+SIMILARITIES = {
+    "spatial_correlation": fields.spatial_correlation,
+    "population_vector_correlation": fields.population_vector_correlation,
+    "rate_overlap": fields.rate_overlap,
+}
+_POOLED_GRID_SCORES = 400
+
+
+def measure(
+    config: ComparisonConfig, session: recordings.Session, matched: recordings.Matched, number: int
+) -> xr.Dataset:
+    """Measure one session's maps, made of all the samples in the shared bins."""
+    arena, draws = matched.arena, config.num_decoys
+    rates = np.stack([phase.rates for phase in matched.whole])
+    found = xr.Dataset()
+    for name, similarity in SIMILARITIES.items():
+        found[name] = "bin" if "population" in name else "cell", similarity(*rates)
+        null = fields.identity_null(similarity, rates[0], rates[1], shuffles=draws, seed=number)
+        found[f"{name}_null"] = "decoy", null.shuffled
+
+    by_phase = [
+        _tuning(config, recording, matched, maps, number)
+        for recording, maps in zip((session.pre, session.post), matched.whole, strict=True)
+    ]
+    found.update({key: (("phase", "cell"), [one[key] for one in by_phase]) for key in by_phase[0]})
+
+    # A map of noise has fields too, so only cells with spatial information are followed.
+    tuned = ~(found["spatial_information_p"].values > 0.05).any(axis=0)
+    before, after = (fields.find_fields(maps, arena) for maps in rates)
+    goals = np.concatenate([[session.goals], draw_decoys(config, arena, session.goals, number)])
+    shifts = np.stack([fields.shift_toward_goals(before, after, some) for some in goals])
+    shifts = np.where(tuned, shifts, np.nan)
+    return found.assign(
+        num_fields=(("phase", "cell"), [before.number, after.number]),
+        shift_toward_goals=("cell", shifts[0], {"units": "m"}),
+        shift_toward_goals_null=("decoy", mean(shifts[1:]), {"units": "m"}),
+    )
+
+
+def _tuning(
+    config: ComparisonConfig,
+    recording: recordings.Recording,
+    matched: recordings.Matched,
+    maps: recordings.RateMaps,
+    seed: int,
+) -> dict[str, np.ndarray]:
+    """Return one phase's spatial information and grid scores, with p from shifts in time."""
+    information = fields.spatial_information(maps.rates, maps.occupancy)
+    scores = fields.grid_score(maps.rates, matched.arena)
+    shuffled, pooled = np.full((1, len(scores)), np.nan), np.full(1, np.nan)
+    if not isinstance(recording.activity, Maps):
+        options = config.num_decoys, seed, config.smoothing, config.min_speed
+        # Grid scores are slow, so the cells share one null, as is usual.
+        each, parts = -(-_POOLED_GRID_SCORES // len(scores)), []
+        for block in shuffles.in_blocks(recording, matched.arena, *options):
+            chance = fields.grid_score(block[:each], matched.arena).ravel()
+            parts.append((fields.spatial_information(block, maps.occupancy), chance))
+        shuffled, pooled = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+    return {
+        "spatial_information": information,
+        "spatial_information_p": fields.Null(information, shuffled).p_value,
+        "grid_score": scores,
+        "grid_score_p": fields.Null(scores, pooled[:, None]).p_value,
+    }

@@ -1,0 +1,71 @@
+"""Tracking as it was recorded, in metres, and the check that it can be."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from remapjax import checks
+from remapjax.checks import ArrayLike, require
+from remapjax.space.tracking import TrackedPath, as_samples
+
+ARENA_SIZES = (0.1, 20.0)
+"""The least and greatest width of a plausible arena, in metres."""
+_FASTEST_MEDIAN_SPEED = 2.0
+
+
+class Frames(NamedTuple):
+    """Every frame, lost ones too, with the limits by which they are cleaned."""
+
+    times: Float[np.ndarray, " time"]
+    positions: Float[np.ndarray, "time xy"]
+    max_gap: float
+    max_speed: float
+
+    @classmethod
+    def of(
+        cls, times: ArrayLike, positions: ArrayLike, scale: float, max_gap: float, max_speed: float
+    ) -> "Frames":
+        """Scale positions to metres, refusing those that cannot then be an animal's."""
+        checks.positive("scale", scale)
+        clock, places = as_samples(times, positions)
+        _require_plausible(clock, places, scale)
+        return cls(clock, places * scale, float(max_gap), float(max_speed))
+
+    def cleaned(self, without: Bool[np.ndarray, " time"] | None = None) -> TrackedPath:
+        """Return the good samples, with some frames counted as lost."""
+        places = self.positions
+        places = places if without is None else np.where(without[:, None], np.nan, places)
+        limits = {"max_gap": self.max_gap, "max_speed": self.max_speed}
+        return TrackedPath.from_samples(self.times, places, **limits)
+
+
+def _require_plausible(
+    times: Float[np.ndarray, " time"], positions: Float[np.ndarray, "time xy"], scale: float
+) -> None:
+    """Refuse positions that cannot be metres. Percentiles keep tracking jumps out of it."""
+    found = np.isfinite(times) & np.isfinite(positions).all(axis=1)
+    if found.sum() < 2:
+        return  # TrackedPath names that cause.
+    times, positions = times[found], positions[found]
+    moved = np.append(True, np.diff(positions, axis=0).any(axis=1))  # Not a code for lost frames.
+    width = float(np.ptp(np.percentile(positions[moved], [1, 99], axis=0), axis=0).max())
+    require(width > 0, "the position never changes, so there is no path")
+    advice = (
+        "Give --scale (scale= in Python), the metres per position unit: 0.01 for centimetres, "
+        f"or the arena's true width in metres divided by {width:.4g}"
+    )
+    least, most = ARENA_SIZES
+    require(
+        least <= width * scale <= most,
+        f"at a scale of {scale:g} the path is {width * scale:.4g} m wide, and an arena is "
+        f"{least:g} to {most:g} m. {advice}",
+    )
+    # A small box in centimetres passes for a large one in metres; the animal's speed does not.
+    later = np.minimum(np.searchsorted(times, times + 0.5), len(times) - 1)
+    elapsed = np.maximum(times[later] - times, 0.5)
+    speed = scale * np.median(np.hypot(*(positions[later] - positions).T) / elapsed)
+    require(
+        speed <= _FASTEST_MEDIAN_SPEED,
+        f"at a scale of {scale:g} the animal's median speed is {speed:.3g} m/s. {advice}",
+    )

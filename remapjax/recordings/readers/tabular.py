@@ -1,0 +1,193 @@
+"""A session as tables: positions, plain or from DeepLabCut, with spike times or binned activity."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from remapjax import checks
+from remapjax.checks import InputError, listed, require, suggestion
+from remapjax.recordings.readers import cell_tables, columns
+from remapjax.recordings.readers.contents import Contents, Options, visible_files
+from remapjax.tables import Table, read_long_table
+
+NAME, ENDINGS = "tables", (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm")
+OPTIONS = tuple(Options.__dataclass_fields__)
+LIKELIHOOD = 0.9
+# In order, so that `spike_times` is spikes and `position_timestamps` is times.
+_WORDS_IN_FILE_NAMES = {
+    "activity": ("activity", "count", "feat"),
+    "spikes": ("spike",),
+    "times": ("timestamp", "times"),
+    "positions": ("pos", "track", "dlc"),
+}
+
+
+def read(source: Path, options: Options) -> Contents:
+    """Read a table of positions and those that the options name, or find them all in a folder."""
+    notes: list[str] = []
+    if source.is_dir():
+        source, options = _in_folder(source, options, notes)
+    require(not (options.spikes and options.activity), "give spikes or activity, not both")
+    table = read_long_table(source)
+    place: list[int] = []
+    if any(row[0].lower() == "bodyparts" for row in table.above):
+        clock, unit = None, "pixels"
+        positions = _body_part(table, options, notes)
+    else:
+        require(options.likelihood is None, "likelihood applies only to DeepLabCut files")
+        clock, place = _columns(table, options)
+        positions = np.column_stack([columns.numbers(table, column) for column in place])
+        unit = columns.length_unit(table, place)
+        notes.append(f"positions are from {' and '.join(map(table.name, place))}")
+        notes += _skipped(table)
+    times = _times(table, clock, options, notes)
+
+    if file := options.spikes or options.activity:
+        cell_table = table if file == source else read_long_table(file)
+        notes += _skipped(cell_table) if file != source else []
+        if options.spikes:
+            return Contents(times, positions, cell_tables.spikes(cell_table, options), notes, unit)
+        taken = [clock, *place] if file == source else []
+        bins, cells = cell_tables.activity(cell_table, times, taken, options, notes)
+        return Contents(times, positions, cells, notes, unit, activity_times=bins)
+    notes.append("there are no cells: name their table with --spikes or --activity")
+    return Contents(times, positions, {}, notes, unit)
+
+
+def _in_folder(folder: Path, options: Options, notes: list[str]) -> tuple[Path, Options]:
+    """Tell a folder's tables apart by their names. Options come first."""
+    found: dict[str, list[Path]] = {}
+    for file in visible_files(folder):
+        name = file.name.lower()
+        roles = [r for r, parts in _WORDS_IN_FILE_NAMES.items() if any(x in name for x in parts)]
+        if roles and name.endswith(ENDINGS):
+            found.setdefault(roles[0], []).append(file)
+    settled = ["spikes", "activity"] * bool(options.spikes or options.activity)
+    settled += ["times"] * bool(options.times or options.frame_rate)
+    chosen = {role: files for role, files in found.items() if role not in settled}
+    require(
+        "positions" in chosen,
+        f"{folder} is not a recording that remapjax reads: none of its tables is named like "
+        "positions.csv, so there is no position. Name the file that holds them",
+    )
+    for role, files in chosen.items():
+        require(
+            len(files) == 1,
+            f"{folder} holds several tables of {role} ({listed(x.name for x in files)}): name the "
+            "file of positions, and the others with --spikes, --activity or --times",
+        )
+    notes.append("read " + ", ".join(f"{x[0].name} as {role}" for role, x in chosen.items()))
+    source = chosen.pop("positions")[0]
+    return source, replace(options, **{role: x[0] for role, x in chosen.items()})  # type: ignore[arg-type]
+
+
+def _columns(table: Table, options: Options) -> tuple[int | None, list[int]]:
+    """Return the column of times, if there is one, and those of x and y."""
+    advice = "name the columns with --position TIME,X,Y or X,Y"
+    asked = [table.find(name) for name in options.position.split(",")] if options.position else []
+    require(len(asked) <= 3, f"position lists {len(asked)} columns: {advice}")
+    if len(asked) == 3:
+        return asked[0], asked[1:]
+    timed_elsewhere = bool(options.times or options.frame_rate)
+    if not any(table.names):
+        rest = [c for c in range(len(table.names)) if c not in asked]
+        rest = [c for c in rest if not columns.is_counter(table, c) and table.is_numeric(c)]
+        clock = rest.pop(0) if rest and not timed_elsewhere and _rises(table, rest[0]) else None
+        require(
+            len(asked or rest) in (1, 2)
+            and not (timed_elsewhere and _rises(table, (asked or rest)[0])),
+            f"{table.source} has no header to tell its {len(table.names)} columns apart: {advice}",
+        )
+        return clock, asked or rest
+
+    clock = None if timed_elsewhere else columns.time_column(table, advice)
+    if asked:
+        return clock, asked
+    x, y = (_axis(table, axis, advice) for axis in "xy")
+    along = [c for c in columns.named(table, {"pos", "position", "linear"}) if c != clock]
+    require(
+        x or (not y and len(along) == 1),
+        f"{table.source} has no position: none of its columns ({listed(table.names, 8)}) is "
+        f"headed x. To use others, {advice}",
+    )
+    others = {*range(len(table.names))} - {clock, *x}
+    require(
+        y or not x or all(columns.is_counter(table, column) for column in others),
+        f"{table.source} has a column x and none headed y: {advice}, or X alone for a track",
+    )
+    return clock, x + y or along
+
+
+def _axis(table: Table, axis: str, advice: str) -> list[int]:
+    found = columns.named(table, {axis})
+    found = [c for c in found if c not in columns.named(table, {"velocity", "speed", "vel", "v"})]
+    require(
+        len(found) <= 1,
+        f"{table.source} has several {axis} columns ({listed(map(table.name, found))}): {advice}",
+    )
+    return found
+
+
+def _rises(table: Table, column: int) -> bool:
+    values = columns.numbers(table, column)
+    return bool(np.mean(np.diff(values[np.isfinite(values)]) > 0) > 0.95)
+
+
+def _body_part(table: Table, options: Options, notes: list[str]) -> np.ndarray:
+    """Return one body part's x and y from a DeepLabCut table, with NaN where it is unlikely."""
+    headings = [row for row in table.above if row[0].lower() in ("individuals", "bodyparts")]
+    parts: dict[str, dict[str, int]] = {}
+    for column, coordinate in enumerate(table.names):
+        if coordinate.lower() in ("x", "y", "likelihood"):
+            name = "/".join(row[column] for row in headings if column < len(row))
+            parts.setdefault(name, {})[coordinate.lower()] = column
+    asked = (options.position or "").lower()
+    names = [name for name in parts if not asked or f"/{name.lower()}".endswith(f"/{asked}")]
+    require(names, f"there is no body part {options.position!r}. {suggestion(asked, parts)}")
+    require(
+        len(names) == 1,
+        f"there are {len(names)} body parts ({listed(names, 20)}): choose one with --position",
+    )
+    require(len(parts[names[0]]) == 3, f"{names[0]} must have the columns x, y and likelihood")
+    x, y, likelihood = (
+        columns.numbers(table, parts[names[0]][c]) for c in ("x", "y", "likelihood")
+    )
+    cut = LIKELIHOOD if options.likelihood is None else options.likelihood
+    checks.each("likelihood", cut, "from 0 to 1", lambda value: (value >= 0) & (value <= 1))
+    likely = likelihood >= cut
+    require(likely.any(), f"{names[0]} never has a likelihood of {cut:g}: lower --likelihood")
+    notes.append(f"{names[0]} is lost in {(~likely).sum():,} frames, below a likelihood of {cut:g}")
+    return np.where(likely[:, None], np.column_stack([x, y]), np.nan)
+
+
+def _times(table: Table, clock: int | None, options: Options, notes: list[str]) -> np.ndarray:
+    """Return each row's time: from its column, from another table, or from the frame rate."""
+    require(not (options.times and options.frame_rate), "give times or frame_rate, not both")
+    if clock is not None:
+        return columns.seconds(table, clock, options.time_scale)
+    # Frame numbers keep the rows in step when some have been deleted.
+    counters = [c for c in range(len(table.names)) if columns.is_counter(table, c)]
+    frames = columns.numbers(table, counters[-1]) if counters else np.arange(len(table.lines))
+    if options.frame_rate:
+        return (frames - (frames[0] == 1)) / options.frame_rate
+    if not options.times:
+        raise InputError(
+            f"{table.source} has no column of times: give --frame-rate in Hz, --times with a "
+            "table of them, or --position TIME,X,Y"
+        )
+    stamps = read_long_table(options.times)
+    notes += _skipped(stamps)
+    found = columns.time_column(stamps, "keep one")
+    rest = [c for c in range(len(stamps.names)) if not columns.is_counter(stamps, c)]
+    require(found is not None or len(rest) == 1, f"{stamps.source} has no column headed time")
+    times = columns.seconds(stamps, rest[0] if found is None else found, options.time_scale)
+    require(
+        len(times) == len(frames),
+        f"{table.source} has {len(frames):,} frames, but {stamps.source} has {len(times):,} times",
+    )
+    return times
+
+
+def _skipped(table: Table) -> list[str]:
+    return [f"{table.source.name}: {listed(table.notes, 3)}"] if table.notes else []

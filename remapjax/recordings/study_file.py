@@ -1,0 +1,178 @@
+"""A study as a TOML file beside its recordings."""
+
+import functools
+import json
+import math
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from remapjax import checks
+from remapjax.checks import InputError, listed, require, suggestion
+from remapjax.recordings.readers import File, read
+from remapjax.recordings.recording import Recording
+from remapjax.recordings.study import MAX_SESSIONS, PHASES, Session, Study
+
+_FILES = "recording", "spikes", "activity", "times"
+_NUMBERS = "scale", "max_gap", "max_speed", "likelihood", "frame_rate", "sample_rate", "time_scale"
+_NUMBER, _TEXT = ("a number", int | float), ("text in quotes", str)
+_OF_A_PHASE: dict[str, tuple[str, Any]] = {
+    **dict.fromkeys((*_FILES, "position"), _TEXT),
+    **dict.fromkeys((*_NUMBERS, "start", "end"), _NUMBER),
+    "cell_types": ("a list of types", list | str),
+}
+_SHARED = _OF_A_PHASE | {
+    "goals": ("a list of [x, y] in metres", list),
+    "cells": ('a list of names, a table of pairs, or "shared"', list | dict | str),
+}
+_PHASE = "a path, a [start, end] range, or a table", str | list | dict
+_OF_A_SESSION = _SHARED | {"name": ("text", object), "pre": _PHASE, "post": _PHASE}
+_OF_A_STUDY = _SHARED | {
+    "session": ("a list of [[session]] tables", list),
+    "settings": ("a [settings] table", dict),
+    "simulated": ("true or false", bool),
+}
+
+
+def read_study(source: File) -> Study:
+    """Read a study's TOML file, and every recording that it lists.
+
+    A key at the top holds for every session, and a session's key for both of its phases. Paths
+    are relative to the file.
+    """
+    file = Path(source).expanduser()
+    require(file.is_file(), f"{file}: no such file")
+    with checks.about(file):
+        try:
+            top = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        except ValueError as error:
+            raise InputError(f"it is not valid TOML: {error}") from None
+        _check_keys(top, _OF_A_STUDY)
+        entries = top.get("session", [])
+        require(
+            entries and all(isinstance(entry, dict) for entry in entries),
+            "it lists no sessions: start each with a line [[session]]",
+        )
+        checks.count("the number of sessions", len(entries), most=MAX_SESSIONS)
+        # Every key is checked before any recording is read, since reading can take minutes.
+        plans = [_plan(file, top, entry, number) for number, entry in enumerate(entries, start=1)]
+        return Study([_session(*plan) for plan in plans], top.get("settings", {}))
+
+
+def write_study(study: Study, folder: File) -> Path:
+    """Write a study of spike times as CSV tables, and return the TOML file that lists them."""
+    root = Path(folder).expanduser()
+    require(
+        not root.is_file() and not any(root.glob("*")), f"{root} is in use: choose a new folder"
+    )
+    import pandas as pd
+
+    lines = ["# Paths are relative to this file, and goals are in metres."]
+    lines += ["simulated = true"] * study.simulated
+    for number, session in enumerate(study.sessions, start=1):
+        name, goals = json.dumps(session.name, ensure_ascii=False), session.goals.tolist()
+        lines += ["", "[[session]]", f"name = {name}", f"goals = {goals}"]
+        for phase, recording in zip(PHASES, (session.pre, session.post), strict=True):
+            trains, place = recording.spike_times, f"session-{number:02}/{phase}"
+            (root / place).mkdir(parents=True)
+            times, (x, y) = recording.frames.times, recording.frames.positions.T
+            cells = np.repeat(np.arange(1, len(trains) + 1), list(map(len, trains)))
+            for table, columns in {
+                "positions": {"time_s": times, "x_m": x, "y_m": y},
+                "spikes": {"cell": cells, "time_s": np.concatenate(trains)},
+            }.items():
+                pd.DataFrame(columns).round(5).to_csv(root / place / f"{table}.csv", index=False)
+            lines.append(f'{phase} = "{place}"')
+    (file := root / "study.toml").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return file
+
+
+def _check_keys(table: Mapping[str, Any], known: dict[str, tuple[str, Any]]) -> None:
+    for key, value in table.items():
+        advice = "Give scale, the metres per position unit." if key in ("unit", "units") else ""
+        require(key in known, f"there is no key {key!r} here. {advice or suggestion(key, known)}")
+        words, kind = known[key]
+        fits = isinstance(value, kind) and (kind is bool or not isinstance(value, bool))
+        require(fits, f"{key} must be {words}, got {value!r:.60}")
+
+
+def _plan(file: Path, top: dict[str, Any], entry: dict[str, Any], number: int) -> tuple[Any, ...]:
+    """Check one session's keys, and return the arguments of `_session`."""
+    name, given = str(entry.get("name", number)), top | entry
+    with checks.about(f"session {name}"):
+        _check_keys(entry, _OF_A_SESSION)
+        for key in *PHASES, "goals":
+            require(key in given, f"it has no {key}")
+        goals, phases = checks.points("goals", given["goals"]), []
+        for phase in PHASES:
+            own = given[phase]
+            if isinstance(own, list):
+                require(len(own) == 2, f"{phase} must be [start, end] in seconds, got {own!r:.60}")
+                own = {"start": own[0], "end": own[1]}
+            own = {"recording": own} if isinstance(own, str) else own
+            with checks.about(phase):
+                _check_keys(own, _OF_A_PHASE)
+                options = {key: given[key] for key in given.keys() & _OF_A_PHASE} | own
+                require("recording" in options, "it names no recording")
+                for key in options.keys() & _FILES:
+                    options[key] = file.parent / Path(options[key]).expanduser()
+                    require(options[key].exists(), f"{options[key]}: no such file or folder")
+                if isinstance(types := options.get("cell_types"), list):
+                    options["cell_types"] = tuple(map(str, types))
+            phases.append(options)
+    return name, phases, goals, given.get("cells"), top.get("simulated", False)
+
+
+def _session(
+    name: str, phases: list[dict[str, Any]], goals: Any, cells: Any, simulated: bool
+) -> Session:
+    once: Callable[..., Recording] = functools.cache(read)
+    recordings, spans = [], []
+    with checks.about(f"session {name}"):
+        for options in phases:
+            span = options.pop("start", -math.inf), options.pop("end", math.inf)
+            recording = once(options.pop("recording"), **dict(sorted(options.items())))
+            if any(map(math.isfinite, span)):
+                with checks.about(recording.source):
+                    recording = recording.between(*span)
+            recordings.append(replace(recording, simulated=simulated))
+            spans.append(span)
+        (start, end), (later_start, later_end) = spans
+        require(
+            phases[0] != phases[1]
+            or recordings[0].source != recordings[1].source
+            or spans[0] == spans[1]
+            or min(end, later_end) <= max(start, later_start),
+            "the time ranges of pre and post overlap",
+        )
+        pre, post = _matched_cells(recordings, cells)
+    return Session(name, pre, post, goals)
+
+
+def _matched_cells(phases: list[Recording], cells: Any) -> list[Recording]:
+    """Keep the cells asked for, under their names in the pre phase."""
+    if cells is None:
+        return phases
+    if cells == "shared":
+        later = {*phases[1].cell_names}
+        cells = [name for name in phases[0].cell_names if name in later]
+        require(cells, f"no cell is in both {phases[0].source} and {phases[1].source}")
+    asked = [list(cells), list(cells.values())] if isinstance(cells, dict) else [cells, cells]
+    chosen = []
+    for phase, names in zip(phases, asked, strict=True):
+        with checks.about(phase.source):
+            some = phase.select(names)
+        if left_out := sorted({*phase.cell_names} - {*some.cell_names}):
+            some = replace(some, notes=(*some.notes, f"cells left out: {listed(left_out)}"))
+        chosen.append(some)
+    if isinstance(cells, dict):
+        require(
+            len(chosen[0].cell_names) == len(chosen[1].cell_names) == len(cells),
+            "cells must pair each pre name with one post name of its own",
+        )
+        chosen[1] = replace(chosen[1], cell_names=chosen[0].cell_names)
+    return chosen
