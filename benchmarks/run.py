@@ -18,7 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-SUITES = ("td", "sweeps", "contexts", "adapt")
+SUITES = ("td", "sweeps", "compare", "contexts", "adapt")
 
 
 def main() -> None:

@@ -94,6 +94,14 @@ def laps():
     return times, 0.5 + 0.49 * np.sin(times[:, None] * [[0.47, 0.47 * np.sqrt(1.3)]] + [[0, 1]])
 
 
+@pytest.fixture(scope="session")
+def small_study():
+    """Two simulated sessions of five minutes a phase, at 10 Hz."""
+    from remapjax import recordings
+
+    return recordings.simulate_study(num_sessions=2, pre_duration=300, post_duration=300)
+
+
 @pytest.fixture
 def moser_folder(tmp_path, laps):
     """A session in the Moser-lab layout, in centimetres, with cells of 100, 200 and 300 spikes."""

@@ -118,7 +118,7 @@ def number(value: Any) -> str:
     if value is None:
         return "none"
     return (
-        f"{value:.4g}"
+        f"{value:z.4g}"
         if isinstance(value, float)
         else f"{value:,}"
         if type(value) is int

@@ -150,7 +150,10 @@ def _rewards(config: ComparisonConfig, task: Tasks, goals: Array) -> Array:
 
 def _in_each_condition(function: Any, task: Tasks) -> Any:
     """Call `function(features, policy)` for (policy, features). A policy's two share one path."""
-    return jax.vmap(jax.vmap(function, (0, None)), (None, 0))(_features(task), task.policies)
+    results = jax.vmap(jax.vmap(function, (0, None)), (None, 0))(_features(task), task.policies)
+    # Rounding depends on the place in a batch, and must not tell equal features apart.
+    equal = (task.rates[0] == task.rates[1]).all()
+    return jax.tree.map(lambda x: jnp.where(equal, x[:, :1], x), results)
 
 
 def _learners_of(key: PRNGKeyArray, config: ComparisonConfig, task: Tasks) -> dict[str, Array]:

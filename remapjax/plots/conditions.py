@@ -13,7 +13,7 @@ from remapjax.sweeps import paired
 from remapjax.sweeps.summary import grid_axes, over_seeds
 
 COLOURS = {"pre": style.ORANGE, "post": style.BLUE}
-_EXAMPLE_CELLS = 4
+_EXAMPLE_CELLS = 3
 
 
 def typical_session(dataset: xr.Dataset) -> xr.Dataset:
@@ -40,7 +40,7 @@ def draw_curves(panel: Axes, session: xr.Dataset, policy: str, prefix: str = "")
         panel.plot([], [], " ", label=f"{int(failed.sum()):,} diverged seeds left out")
     panel.set(xscale="log", xlabel="update", ylabel="value error / error at w = 0")
     panel.set(xlim=(1, max(2, x.values[-1])), ylim=(0, min(max(1.03, panel.get_ylim()[1]), 3)))
-    panel.legend(loc="upper right")
+    panel.legend()
 
 
 def draw_pairs(panel: Axes, groups: dict[str, xr.DataArray], words: str) -> None:
@@ -96,14 +96,17 @@ def draw_decoys(panel: Axes, dataset: xr.Dataset) -> None:
 
 
 def maps(dataset: xr.Dataset, title: str, names: list[str] | None = None) -> Figure:
-    """Draw one session's occupancy and its most strongly tuned cells, before and after."""
+    """Draw one session's occupancy, mean map and most strongly tuned cells, before and after."""
     rates, seconds = np.nan_to_num(dataset["rate_maps"]), np.nan_to_num(dataset["occupancy"])
     means = rates.sum(axis=1) / int(dataset["bins"])
     contrast = ((rates**2).sum(axis=1) / int(dataset["bins"]) - means**2) / np.maximum(means, 1e-30)
     cells = np.argsort(-contrast.min(axis=0)[: int(dataset["cells"])])[:_EXAMPLE_CELLS]
-    figure = style.new_figure(dataset, title, 2.7 * (1 + len(cells)), 5.4)
-    columns = figure.subplots(2, 1 + len(cells), sharex=True, sharey=True).T
-    pictures = [("time", seconds, "s")]
+    figure = style.new_figure(dataset, title, 2.7 * (2 + len(cells)), 5.4)
+    columns = figure.subplots(2, 2 + len(cells), sharex=True, sharey=True).T
+    pictures = [
+        ("time", seconds, "s"),
+        ("mean cell", rates.sum(axis=2) / int(dataset["cells"]), "rate"),
+    ]
     pictures += [(f"cell {names[c] if names else c + 1}", rates[..., c], "rate") for c in cells]
     for panels, (words, pair, unit) in zip(columns, pictures, strict=True):
         for panel, phase, values in zip(panels, COLOURS, pair, strict=True):

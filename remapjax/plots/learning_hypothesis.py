@@ -32,7 +32,7 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     for prefix, words in [
         ("", "same goals"),
         ("other_goals_", "other goals"),
-        ("control_", "control: no attraction"),
+        ("control_", "no attraction"),
     ]:
         groups |= by_policy(paired.over_learners(dataset, "error_drop", prefix), f"\n{words}")
     conditions.draw_pairs(panels["c"], groups, "drop proportion (lower is better)")

@@ -144,11 +144,16 @@ class Binned:
         """Share each row among the samples that it overlaps."""
         starts, ends = self._spans()
         knots, spans = np.column_stack([starts, ends]).ravel(), path.spans()
+
+        def over_samples(rates: Any) -> np.ndarray:
+            totals = np.append(0, np.cumsum(rates * (ends - starts))).repeat(2)[1:-1]
+            return np.interp(spans[1], knots, totals) - np.interp(spans[0], knots, totals)
+
+        # At the edge of a gap, the part of a sample that is covered speaks for all of it.
+        scales = (spans[1] - spans[0]) / np.maximum(over_samples(1), 1e-9) / self.interval
         for column in self.columns:
-            totals = np.append(0, np.cumsum(column * (ends - starts) / self.interval))
-            before, after = (np.interp(at, knots, totals.repeat(2)[1:-1]) for at in spans)
-            samples = np.flatnonzero(after > before)
-            yield samples, (after - before)[samples]
+            sizes = over_samples(column) * scales
+            yield (samples := np.flatnonzero(sizes > 0)), sizes[samples]
 
     def unrecorded(self, times: np.ndarray, _positions: np.ndarray) -> Bool[np.ndarray, " time"]:
         """Mark the frames that no row covers, refusing another clock."""

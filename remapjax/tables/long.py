@@ -65,7 +65,7 @@ def _in_bulk(source: Path) -> Table:
             names=range(len(numeric)),
             index_col=False,
             skiprows=ends.lines[0] - 1,
-            dtype={i: float if number else "category" for i, number in enumerate(numeric)},
+            dtype={i: float if number else str for i, number in enumerate(numeric)},
             na_values=[*cells.MISSING, "NaN", "NA", "N/A", "#N/A", "NULL", "None"],
             keep_default_na=False,
             skipinitialspace=True,
@@ -76,7 +76,8 @@ def _in_bulk(source: Path) -> Table:
     ):
         for chunk in chunks:
             for parts, (_, values) in zip(pieces, chunk.dropna(how="all").items(), strict=True):
-                parts.append(_compact(values.to_numpy()) if values.dtype == float else values)
+                is_number = values.dtype == float
+                parts.append(_compact(values.to_numpy()) if is_number else pd.Categorical(values))
 
     columns: list[Any] = []
     for number in numeric:

@@ -65,13 +65,16 @@ class Table(NamedTuple):
     def is_numeric(self, column: int) -> bool:
         """Tell whether most of a column's values are numbers."""
         values = self.columns[column]
-        return isinstance(values, np.ndarray) or cells.mostly_numbers(values)
+        return isinstance(values, np.ndarray) or cells.mostly_numbers(
+            getattr(values, "categories", values)
+        )
 
     def numbers(self, column: int) -> np.ndarray:
         """Return a column as numbers, with NaN where one is missing."""
         if isinstance(self.columns[column], np.ndarray):
             return self.columns[column]
-        texts = [_LOGICALS.get(text.lower(), text) for text in self.columns[column]]
+        texts = [text if isinstance(text, str) else "" for text in self.columns[column]]
+        texts = [_LOGICALS.get(text.lower(), text) for text in texts]
         comma = cells.decimal_comma(texts)
         comma = self.decimal_comma if comma is None else comma
         if comma is None:

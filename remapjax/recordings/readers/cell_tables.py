@@ -1,6 +1,7 @@
 """Tables of what the cells did: spike times, or activity in time bins."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -124,7 +125,7 @@ def _rows_by_label(table: Table, labels: list[int]) -> dict[str, np.ndarray]:
 
     def values(column: int) -> pd.Series:
         given = table.columns[column]
-        if table.is_numeric(column) and not (isinstance(given, list) and _has_words(given)):
+        if isinstance(given, np.ndarray) or not _has_words(getattr(given, "categories", given)):
             return pd.Series(table.numbers(column))
         return pd.Series(pd.Categorical(given)).cat.remove_categories([""] * ("" in given))
 
@@ -150,6 +151,6 @@ def _rows_by_label(table: Table, labels: list[int]) -> dict[str, np.ndarray]:
     return {name: np.asarray(rows[name]) for name in sorted(rows, key=natural)}
 
 
-def _has_words(cells: list[str]) -> bool:
+def _has_words(cells: Iterable[str]) -> bool:
     """Tell whether labels must stay text: `1.10` is not the cell `1.1`."""
     return not all(re.fullmatch(r"(-?\d+([.,]0+)?|\d\.\d+e\+\d+)?", cell) for cell in {*cells})

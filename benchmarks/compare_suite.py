@@ -1,0 +1,97 @@
+"""Figure 3 at the paper's scale beside the bare kernel, and long recordings made into maps."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from workload import time_jax, timed
+
+Result = dict[str, Any]
+SEEDS, CONDITIONS, STEPS, CELLS, FRAME_RATE, FIRING_RATE = 10, 4, 20, 500, 30, 5
+
+
+def sessions(quick: bool) -> tuple[Any, Any, list[Any]]:
+    """Return the settings, the simulated study, and its matched sessions."""
+    from remapjax import recordings
+    from remapjax.experiments.recorded_comparison import Config
+
+    config = Config(num_updates=100 if quick else 200_000)
+    study = recordings.simulate_study(num_sessions=1 if quick else 13)
+    return config, study, list(map(config.match, study.sessions))
+
+
+def run_kernel(quick: bool) -> Result:
+    """Time 1,024 learners at each session's own size, unpadded, averaging their last half."""
+    import jax
+
+    from remapjax import fields, space, td
+
+    _, study, matched = sessions(quick)
+    updates, total = 100 if quick else 2000, 0.0
+    learn = partial(
+        td.learn, num_updates=updates, record_every=updates // 100, average_last=updates // 2
+    )
+    for session, one in zip(study.sessions, matched, strict=True):
+        task = (
+            fields.normalise(one.rates[1]),
+            one.policies[1],
+            space.gaussian_rewards(one.arena, session.goals),
+        )
+        keys = jax.random.split(jax.random.key(0), 1024)
+        total += time_jax(jax.vmap(learn, (0, None, None, None)), keys, *task, repeats=1)[0][
+            "seconds"
+        ]
+    return {"steps": len(matched) * 1024 * updates * STEPS, "seconds": total}
+
+
+def run_comparison(quick: bool) -> Result:
+    """Time every learner, fixed point and decoy of the study."""
+    import jax
+
+    from remapjax.experiments import _comparison
+
+    config, study, matched = sessions(quick)
+    tasks = _comparison.stack(config, matched, [session.goals for session in study.sessions])
+    run = jax.vmap(lambda key, tasks: _comparison.compare(key, config, tasks), (0, None))
+    figures, _ = time_jax(run, jax.random.split(jax.random.key(0), SEEDS), tasks, repeats=1)
+    return {"steps": len(matched) * CONDITIONS * SEEDS * config.num_updates * STEPS, **figures}
+
+
+def run_maps(quick: bool, hours: float) -> Result:
+    """Time arrays of spikes into rate maps and a policy. A step is one spike."""
+    import jax
+
+    from remapjax import recordings, space
+
+    seconds, rng = hours * (200 if quick else 3600), np.random.default_rng(0)
+    box = space.Arena.box(1.5, bin_size=0.05)
+    positions = np.asarray(
+        space.forage(jax.random.key(0), box, duration=seconds, frame_rate=FRAME_RATE)
+    )
+    trains = [np.sort(rng.uniform(0, seconds, round(FIRING_RATE * seconds))) for _ in range(CELLS)]
+
+    def run() -> None:
+        times = np.arange(len(positions)) / FRAME_RATE
+        recording = recordings.Recording.from_arrays(times, positions, trains)
+        arena = space.Arena.fit(recording.path.positions, bin_size=0.06)
+        maps = recordings.rate_maps(recording, arena)
+        space.kde_policy(arena, recording.path, allowed=maps.visited)
+
+    return {"steps": sum(map(len, trains)), "seconds": timed(run, 1 if quick else 3)[0]}
+
+
+KERNEL, STUDY = "Bare kernel at each session's size", "Figure 3 at the paper's scale"
+SHORT, LONG = "Maps and policy, 30 minutes", "Maps and policy, 2 hours"
+CONTENDERS = {
+    KERNEL: run_kernel,
+    STUDY: run_comparison,
+    SHORT: partial(run_maps, hours=0.5),
+    LONG: partial(run_maps, hours=2),
+}
+REFERENCES = {KERNEL: KERNEL, STUDY: KERNEL, SHORT: SHORT, LONG: SHORT}
+
+
+def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
+    """Return the times that a user waits."""
+    study, maps = results[STUDY]["seconds"], results[LONG]["seconds"]
+    return [f"The study takes {study:.0f} s, and two hours of {CELLS} cells {maps:.1f} s."], []

@@ -1,0 +1,155 @@
+import csv
+import json
+
+import jax
+import numpy as np
+import pytest
+from formats import write_neuroscope, write_nwb, write_table
+from scipy import stats
+
+from remapjax import experiments, fields, load, recordings, space, sweep, td
+from remapjax.experiments import _comparison
+from remapjax.sweeps import paired
+
+
+def test_padded_sessions_give_what_each_gives_alone(small_study, float64):
+    config = _comparison.ComparisonConfig(num_updates=300, num_decoys=3, bin_size=0.12)
+    matched = [config.match(session) for session in small_study.sessions]
+    assert len({session.rates.shape for session in matched}) == 2
+    tasks = _comparison.stack(config, matched, [session.goals for session in small_study.sessions])
+    keys = jax.random.split(jax.random.key(0), 40)
+    found = jax.jit(jax.vmap(lambda key: _comparison.compare(key, config, tasks)))(keys)
+    rng = np.random.default_rng(0)
+    for session, policy, phase in (0, 0, 1), (1, 1, 0):
+        one, at = matched[session], (session, policy, phase)
+        features = one.rates[phase] / one.rates[phase].max(axis=0)
+        features /= np.sqrt((features**2).sum(axis=1).mean())
+        moves, shares = one.policies[policy].to_matrix(), one.policies[policy].stationary
+        squares = ((one.arena.centres[:, None, None] - tasks.goals[session]) ** 2).sum(axis=-1)
+        rewards = np.exp(-squares / (2 * 0.06**2)).sum(axis=-1)
+        system, weighted = np.eye(len(moves)) - 0.9 * moves, features.T * shares
+        values = np.linalg.solve(system, rewards)
+        point = features @ np.linalg.solve(weighted @ system @ features, weighted @ rewards)
+        drops = ((point - values) ** 2).sum(axis=0) / (values**2).sum(axis=0) - 1
+        np.testing.assert_allclose(found["fixed_point_error_drop"][0][at], drops[0], rtol=1e-7)
+        np.testing.assert_allclose(found["decoy_error_drop"][0][at], drops[1:], rtol=1e-7)
+
+        # The same 40 learners in plain NumPy, with paths of their own.
+        states, weights = rng.choice(len(moves), 40, p=shares), np.zeros((40, features.shape[1]))
+        errors = []
+        for _ in range(300):
+            change = 0
+            for draw in rng.random((20, 40, 1)):
+                ahead = (moves.cumsum(axis=1)[states] < draw).sum(axis=1)
+                gap = ((0.9 * features[ahead] - features[states]) * weights).sum(axis=1)
+                change += (rewards[states, 0] + gap)[:, None] * features[states]
+                states = ahead
+            weights += 0.01 * change
+            errors.append(((weights @ features.T - values[:, 0]) ** 2).sum(axis=1))
+        curves = np.array(errors) / (values[:, 0] ** 2).sum()
+        final = curves[150:].mean(axis=0)
+        halves = (curves <= (1 + final) / 2).argmax(axis=0) + 0.5
+        for name, expected in ("error_drop", final - 1), ("updates_to_half_drop", halves):
+            assert stats.ttest_ind(np.asarray(found[name])[:, *at], expected).pvalue > 0.001
+
+
+def test_chosen_records_are_those_of_the_full_curve():
+    arena = space.Arena.box(bin_size=0.25)
+    task = (
+        fields.place_cells(arena.centres, arena.centres[::3]),
+        space.random_walk(arena),
+        np.arange(16),
+    )
+    full = td.learn(jax.random.key(0), *task, num_updates=50, record_weighted=True)
+    some = td.learn(
+        jax.random.key(0), *task, num_updates=50, record_weighted=True, record_at=[1, 7, 50]
+    )
+    for name in "value_error", "weighted_value_error":
+        np.testing.assert_allclose(
+            getattr(some, name), np.asarray(getattr(full, name))[[0, 6, 49]], rtol=1e-5
+        )
+
+
+def test_the_paired_test_is_scipy_s_and_one_session_has_none():
+    before, after = np.random.default_rng(0).normal([[0], [0.5]], 1, (2, 13))
+    found, oracle = paired.paired_test(after - before), stats.ttest_rel(after, before)
+    expected = [oracle.statistic, oracle.pvalue, *oracle.confidence_interval()]
+    assert [found[key] for key in ("t", "p", "low", "high")] == pytest.approx(expected)
+    assert paired.paired_test(np.array([0.3, np.nan]))["p"] is None
+    assert paired.paired_test(np.zeros(5))["p"] is None
+
+
+def test_figure_3_and_its_controls(command, tmp_path):
+    settings = "--set", "num_updates=2000", "--set", "num_decoys=39"
+    found = command(
+        "run", "learning-hypothesis", "--seeds", 2, *settings, "--out", tmp_path, "--json"
+    )
+    drops, tests = load(tmp_path)["error_drop"], found["comparison"]
+    assert drops.dims == ("seed", "session", "policy", "features")
+    post, pre = (drops.mean("seed").sel(policy="post", features=x) for x in ("post", "pre"))
+    assert tests["error_drop"]["post_policy"]["p"] == pytest.approx(
+        stats.ttest_rel(post, pre).pvalue, rel=1e-3
+    )
+    assert tests["error_drop"]["post_policy"]["p"] < 0.01
+    assert tests["error_drop"]["post_policy"]["effect"] < 0
+    assert tests["other_goals_error_drop"]["pre_policy"]["effect"] > 0
+    assert tests["control_error_drop"]["post_policy"]["p"] > 0.05
+    assert tests["gain_against_decoys"]["post_policy"]["p"] == 1 / 40
+    assert len(found["figures"]) == 2
+
+
+def test_one_session_gives_one_result_from_every_format(command, small_study, tmp_path):
+    session, lines = (
+        small_study.sessions[0],
+        ["simulated = true", "[settings]", "num_updates = 500", "num_decoys = 19"],
+    )
+    for name, phase in ("pre", session.pre), ("post", session.post):
+        times, places = phase.frames.times, phase.frames.positions + 1
+        trains = [train[train > 0] for train in phase.spike_times]
+        cells = np.repeat(np.arange(len(trains)), list(map(len, trains)))
+        write_nwb(tmp_path / f"{name}.nwb", times, places, trains)
+        write_neuroscope(tmp_path / f"day_{name}", 250 * places, trains)
+        write_table(tmp_path / name / "pos.csv", ["time", "x_cm", "y_cm"], times, *100 * places.T)
+        write_table(tmp_path / name / "spikes.csv", ["cell", "time"], cells, np.concatenate(trains))
+    for name, files, more in [
+        ("=NWB()", "{}.nwb", ""),
+        ("whl", "day_{}.whl", "scale = 0.004\nframe_rate = 10"),
+        ("csv", "{}", ""),
+    ]:
+        lines += [
+            "[[session]]",
+            f'name = "{name}"',
+            f"goals = {(session.goals + 1).tolist()}",
+            more,
+        ]
+        lines += [f'{phase} = "{files.format(phase)}"' for phase in ("pre", "post")]
+    (tmp_path / "study.toml").write_text("\n".join(lines))
+    out = tmp_path / "out"
+    printed = command("compare", tmp_path / "study.toml", "--seeds", 2, "--out", out)
+    assert "simulated data" in printed
+    assert printed == (out / "summary.txt").read_text()
+    found = load(out)
+    for name, tolerance in ("fixed_point_error_drop", 0.002), ("spatial_correlation", 0.002):
+        np.testing.assert_allclose(found[name][1:], found[name][[0, 0]], atol=tolerance)
+    rows = list(csv.DictReader((out / "sessions.csv").read_text("utf-8-sig").splitlines()))
+    assert len(rows) == 12
+    assert rows[0]["session"] == "'=NWB()"
+    assert float(rows[1]["error_drop"]) == pytest.approx(
+        float(found["error_drop"][:, 0, 0, 1].mean()), rel=1e-5
+    )
+    assert json.loads((out / "summary.json").read_text())["comparison"]["sessions"] == 3
+
+
+def test_one_session_has_no_p_and_divergence_is_counted(small_study):
+    experiment, session = experiments.get("recorded-comparison"), small_study.sessions[0]
+    itself = recordings.Study(
+        [recordings.Session("itself", session.pre, session.pre, session.goals)]
+    )
+    grid = {"learning_rate": [0.01, 5], "num_updates": 200, "num_decoys": 9, "bin_size": 0.12}
+    dataset = sweep(experiment, grid, seeds=2, inputs=(itself,))
+    calm, wild = experiment.summary(dataset)["comparisons"]
+    assert calm["error_drop"]["post_policy"]["effect"] == 0
+    assert calm["error_drop"]["post_policy"]["p"] is None
+    assert calm["gain_against_decoys"]["post_policy"]["p"] == 1
+    assert wild["seeds_left_out_of_sessions"] == 2
+    assert wild["error_drop"]["post_policy"]["effect"] is None
