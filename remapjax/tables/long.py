@@ -83,6 +83,8 @@ def _in_bulk(source: Path) -> Table:
     for number in numeric:
         parts = pieces.pop(0)
         columns.append(np.concatenate(parts) if number else pd.api.types.union_categoricals(parts))
+        if number and np.isnan(columns[-1]).all():
+            columns[-1] = [""] * len(columns[-1])
         for label in () if number else columns[-1].categories:
             if label[:1] in "#%" or label != label.strip() or "total" in label.lower():
                 raise InputError(f"a row holds {label!r}")

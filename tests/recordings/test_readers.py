@@ -208,7 +208,7 @@ def test_deeplabcut_with_a_likelihood_cut_and_unix_times(tmp_path, rat):
         (["time", "x_m", "y_m"], 5000, {}, "p.csv: spikes run from .* on one clock"),
         (["time", "nose_x", "tail_x"], 0, {}, "several x columns"),
         (["a", "x_m", "y_m"], 0, {}, "no column of times: give --frame-rate"),
-        (["time", "x_m", "y_m"], 0, {"likelihood": 0.5}, "only to DeepLabCut"),
+        (["time", "x_m", "y_m"], 0, {"likelihood": 0.5}, "needs one column of that name"),
         (["time", "x_m", "y_m"], 0, {"cells": ["7"]}, "there is no cell '7'"),
     ],
 )

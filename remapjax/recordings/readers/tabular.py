@@ -14,6 +14,7 @@ from remapjax.tables import Table, read_long_table
 NAME, ENDINGS = "tables", (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm")
 OPTIONS = tuple(Options.__dataclass_fields__)
 LIKELIHOOD = 0.9
+_PARTS = {"individuals", "bodyparts"}
 # In order, so that `spike_times` is spikes and `position_timestamps` is times.
 _WORDS_IN_FILE_NAMES = {
     "activity": ("activity", "count", "feat"),
@@ -31,15 +32,19 @@ def read(source: Path, options: Options) -> Contents:
     require(not (options.spikes and options.activity), "give spikes or activity, not both")
     table = read_long_table(source)
     place: list[int] = []
-    if any(row[0].lower() == "bodyparts" for row in table.above):
+    if headings := [row for row in table.above if _PARTS & {*map(str.lower, row)}]:
         clock, unit = None, "pixels"
-        positions = _body_part(table, options, notes)
+        positions = _body_part(table, headings, options, notes)
     else:
-        require(options.likelihood is None, "likelihood applies only to DeepLabCut files")
         clock, place = _columns(table, options)
         positions = np.column_stack([columns.numbers(table, column) for column in place])
         unit = columns.length_unit(table, place)
-        notes.append(f"positions are from {' and '.join(map(table.name, place))}")
+        names = " and ".join(map(table.name, place))
+        notes.append(f"positions are from {names}" + ", along a track" * (len(place) == 1))
+        if len(scores := columns.named(table, {"likelihood"})) == 1:
+            positions[~_likely("the position", table, scores[0], options, notes)] = np.nan
+        else:
+            require(options.likelihood is None, "likelihood needs one column of that name")
         notes += _skipped(table)
     times = _times(table, clock, options, notes)
 
@@ -134,9 +139,10 @@ def _rises(table: Table, column: int) -> bool:
     return bool(np.mean(np.diff(values[np.isfinite(values)]) > 0) > 0.95)
 
 
-def _body_part(table: Table, options: Options, notes: list[str]) -> np.ndarray:
+def _body_part(
+    table: Table, headings: list[list[str]], options: Options, notes: list[str]
+) -> np.ndarray:
     """Return one body part's x and y from a DeepLabCut table, with NaN where it is unlikely."""
-    headings = [row for row in table.above if row[0].lower() in ("individuals", "bodyparts")]
     parts: dict[str, dict[str, int]] = {}
     for column, coordinate in enumerate(table.names):
         if coordinate.lower() in ("x", "y", "likelihood"):
@@ -150,15 +156,19 @@ def _body_part(table: Table, options: Options, notes: list[str]) -> np.ndarray:
         f"there are {len(names)} body parts ({listed(names, 20)}): choose one with --position",
     )
     require(len(parts[names[0]]) == 3, f"{names[0]} must have the columns x, y and likelihood")
-    x, y, likelihood = (
-        columns.numbers(table, parts[names[0]][c]) for c in ("x", "y", "likelihood")
-    )
+    part = parts[names[0]]
+    positions = np.column_stack([columns.numbers(table, part[axis]) for axis in "xy"])
+    positions[~_likely(names[0], table, part["likelihood"], options, notes)] = np.nan
+    return positions
+
+
+def _likely(name: str, table: Table, column: int, options: Options, notes: list[str]) -> np.ndarray:
     cut = LIKELIHOOD if options.likelihood is None else options.likelihood
     checks.each("likelihood", cut, "from 0 to 1", lambda value: (value >= 0) & (value <= 1))
-    likely = likelihood >= cut
-    require(likely.any(), f"{names[0]} never has a likelihood of {cut:g}: lower --likelihood")
-    notes.append(f"{names[0]} is lost in {(~likely).sum():,} frames, below a likelihood of {cut:g}")
-    return np.where(likely[:, None], np.column_stack([x, y]), np.nan)
+    likely = columns.numbers(table, column) >= cut
+    require(likely.any(), f"{name} never has a likelihood of {cut:g}: lower --likelihood")
+    notes.append(f"{name} is lost in {(~likely).sum():,} frames, below a likelihood of {cut:g}")
+    return likely
 
 
 def _times(table: Table, clock: int | None, options: Options, notes: list[str]) -> np.ndarray:
