@@ -45,14 +45,14 @@ def run_kernel(quick: bool) -> Result:
 
 
 def run_comparison(quick: bool) -> Result:
-    """Time every learner, fixed point and decoy of the study."""
+    """Time every learner, fixed point, decoy and theory curve of the study."""
     import jax
 
-    from remapjax.experiments import _comparison
+    from remapjax.experiments import _comparison, recorded_comparison
 
     config, study, matched = sessions(quick)
     tasks = _comparison.stack(config, matched, [session.goals for session in study.sessions])
-    run = jax.vmap(lambda key, tasks: _comparison.compare(key, config, tasks), (0, None))
+    run = jax.vmap(lambda key, tasks: recorded_comparison.simulate(key, config, tasks), (0, None))
     figures, _ = time_jax(run, jax.random.split(jax.random.key(0), SEEDS), tasks, repeats=1)
     return {"steps": len(matched) * CONDITIONS * SEEDS * config.num_updates * STEPS, **figures}
 

@@ -2,8 +2,8 @@
 
     python benchmarks/false_positives.py [STUDIES]
 
-Each study has 13 sessions with no attraction, and is tested at the fixed point. A hundred studies
-take about half an hour on one core.
+Each study has 13 sessions with no attraction, and is tested at the fixed point. The default of 200
+studies takes about an hour on one core.
 """
 
 import sys
@@ -14,24 +14,31 @@ import numpy as np
 from scipy import stats
 
 from remapjax import fields, recordings
-from remapjax.experiments import _comparison
+from remapjax.experiments import _comparison, _remapping
+from remapjax.fields.measures import mean
 
 CASES = {
     "No change": ({}, True),
     "Post rates 1.25 times higher": ({"post_gain": 1.25}, True),
     "Post lasts 5 minutes": ({"post_duration": 300}, True),
+    "Pre runs to the goals, and post forages": ({"swap": True}, True),
     "Post lasts 5 minutes, with no matching": ({"post_duration": 300}, False),
 }
 STUDIES_AT_ONCE = 10
 
 
 def p_values(seeds: range, change: dict[str, float], match: bool) -> np.ndarray:
-    """Return (studies, 4): the t-test under each policy, the interaction, and the decoys."""
+    """Return each study's five p-values and its gain, in the order of the table's columns."""
     config, matched, goals = _comparison.ComparisonConfig(match_sampling=match), [], []
+    options, shifts = {name: value for name, value in change.items() if name != "swap"}, []
     for seed in seeds:
-        for session in recordings.simulate_study(seed, attraction=0, **change).sessions:
+        for session in recordings.simulate_study(seed, attraction=0, **options).sessions:
+            if "swap" in change:
+                session = recordings.Session(session.name, session.post, session.pre, session.goals)
             matched.append(config.match(session))
             goals.append(session.goals)
+            shifts.append(mean(_remapping.shifts(config, session, matched[-1], len(shifts))[1]))
+    shift = np.reshape(shifts, (len(seeds), 13, -1)).mean(axis=1).T
     exact = jax.lax.map(
         partial(_comparison.references, config), _comparison.stack(config, matched, goals)
     )
@@ -42,17 +49,21 @@ def p_values(seeds: range, change: dict[str, float], match: bool) -> np.ndarray:
     pre, post = real[..., 0].transpose(2, 0, 1)
     null = fields.Null(post.mean(axis=1), decoys[:, :, 1].mean(axis=1).T)
     paired = [stats.ttest_1samp(x, 0, axis=1).pvalue for x in (post, pre, post - pre)]
-    return np.column_stack([*paired, null.p_value])
+    return np.column_stack(
+        [*paired, null.p_value, fields.Null(shift[0], shift[1:]).p_value, post.mean(axis=1)]
+    )
 
 
 def main() -> None:
     """Print the share of studies that reach p < 0.05."""
-    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 100)
-    print("| Case | Post policy | Pre policy | Interaction | Decoys |\n|---|--:|--:|--:|--:|")
+    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    print("| Case | Post policy | Pre policy | Interaction | Decoys | Field shift | Gain ± SE |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for name, case in CASES.items():
         parts = [seeds[first : first + STUDIES_AT_ONCE] for first in seeds[::STUDIES_AT_ONCE]]
-        found = np.vstack([p_values(part, *case) for part in parts]) <= 0.05
-        print(f"| {name} |", " | ".join(f"{x:.0%}" for x in found.mean(axis=0)), "|", flush=True)
+        *found, gains = np.vstack([p_values(part, *case) for part in parts]).T
+        shares = " | ".join(f"{np.mean(p <= 0.05):.1%}" for p in found)
+        print(f"| {name} | {shares} | {gains.mean():.4f} ± {stats.sem(gains):.4f} |", flush=True)
 
 
 if __name__ == "__main__":

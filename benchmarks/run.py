@@ -18,7 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-SUITES = ("td", "sweeps", "compare", "contexts", "adapt")
+SUITES = ("td", "sweeps", "compare", "contexts", "adapt", "agents")
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from remapjax.checks import InputError
 
 if TYPE_CHECKING:
-    from remapjax import adapt, contexts, experiments, fields, recordings, space, sweeps, td
+    from remapjax import adapt, agents, contexts, experiments, fields, recordings, space, sweeps, td
     from remapjax.sweeps import Experiment, Prepared, Slurm, load, parameter, sweep
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Prepared",
     "Slurm",
     "adapt",
+    "agents",
     "contexts",
     "experiments",
     "fields",

@@ -1,7 +1,9 @@
 """Small array operations that the kernels share."""
 
+from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
@@ -51,3 +53,31 @@ def materialise(arrays: Any) -> Any:
     consumer, often in a form that it then cannot vectorise. It cannot fuse across a branch.
     """
     return lax.cond(lax.optimization_barrier(True), lax.optimization_barrier, lambda x: x, arrays)
+
+
+def batch_last(kernel: Callable[..., Any], shared: int) -> Callable[..., Any]:
+    """Turn a kernel for a batch on the last axis into a function of one item, for `vmap`.
+
+    `vmap` puts the batch first, which leaves short inner loops that a CPU does not vectorise. The
+    first `shared` arguments have no batch axis, and cannot be given one.
+    """
+    batch = custom_vmap(kernel)
+
+    @batch.def_vmap
+    def add_axis(size: int, batched: Any, *arguments: Any) -> tuple[Any, Any]:
+        def merge(array: Array, has_axis: bool) -> Array:
+            array = array if has_axis else jnp.broadcast_to(array, (size, *array.shape))
+            return jnp.moveaxis(array, 0, -2).reshape(*array.shape[1:-1], -1)
+
+        own = jax.tree.map(merge, arguments[shared:], tuple(batched[shared:]))
+        results = jax.tree.map(
+            lambda array: jnp.moveaxis(array.reshape(*array.shape[:-1], size, -1), -2, 0),
+            batch(*arguments[:shared], *own),
+        )
+        return results, jax.tree.map(lambda _: True, results)
+
+    def one(*arguments: Any) -> Any:
+        own = jax.tree.map(lambda array: array[..., None], arguments[shared:])
+        return jax.tree.map(lambda array: array[..., 0], batch(*arguments[:shared], *own))
+
+    return one

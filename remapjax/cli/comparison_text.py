@@ -84,9 +84,23 @@ def verdict(found: Summary) -> Iterator[str]:
             yield f"{start} the post features are {side} to learn from (p = {_p(test['p'])})."
         else:
             yield f"{start} the features do not differ reliably (p = {_p(test['p'])})."
-    if (chance := found["gain_against_decoys"]["post_policy"]["p"]) is not None:
+    sessions = found.get("by_session", {})
+    chance = found["gain_against_decoys"]["post_policy"]["p"]
+    if sessions and all(made["cells"] >= made["bins"] for made in sessions.values()):
+        yield "There are as many cells as bins, so the decoys cannot be tested: see bin_size."
+    elif chance is not None:
         than = "more" if chance <= _ALPHA else "no more"
         yield f"They gain {than} at the true goals than at decoys (post policy, p = {_p(chance)})."
+    for name, made in sessions.items():
+        keys = "outside_shared_bins", "in_shared_bins", "too_slow"
+        for phase, outside, *inside in zip(
+            made["recordings"], *(made[f"seconds_{x}"] for x in keys), strict=True
+        ):
+            if (share := outside / (outside + sum(inside))) > 0.3:
+                yield (
+                    f"In session {name}, {share:.0%} of the {phase} phase lies outside the shared "
+                    "bins: check that the phases have one scale and origin."
+                )
 
 
 def _sessions(sessions: Summary) -> Iterator[str]:

@@ -45,11 +45,11 @@ class ComparisonConfig(_learners.RecordingConfig):
         0.5, "Last share of the updates that the final error averages", static=True
     )
     match_sampling: bool = parameter(True, "Make both phases' maps from equal time and spikes")
-    num_decoys: int = parameter(199, "Sets of decoy goals in the null")
+    num_decoys: int = parameter(199, "Sets of decoy goals in the null; 19 can just reach p = 0.05")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.count("num_decoys", self.num_decoys, most=10_000)
+        checks.count("num_decoys", self.num_decoys, least=19, most=10_000)
         checks.positive("bin_size", self.bin_size)
         require_width(self.reward_width, self.bin_size)
 
@@ -206,6 +206,18 @@ def references(config: ComparisonConfig, task: Tasks) -> dict[str, Array]:
         "floor_error_drop": floor,
         "initial_error": initial[:, 0],
     }
+
+
+def theory(config: ComparisonConfig, task: Tasks) -> dict[str, Array]:
+    """Predict one session's mean curves."""
+    rewards = _rewards(config, task, task.goals[0])
+
+    def predict(features: Array, policy: space.Policy) -> dict[str, Array]:
+        values = td.true_values(policy, rewards, discount=config.discount)
+        given = features, policy, rewards
+        return _learners.theory_curve(config, given, config.recorded_updates, (values**2).sum())
+
+    return _in_each_condition(predict, task)
 
 
 def context(

@@ -17,14 +17,18 @@ from remapjax.sweeps import over_seeds, parameter
 from remapjax.sweeps.summary import grid_axes, number
 
 BOX_GOALS = ((0.25, 0.3), (0.72, 0.25), (0.55, 0.75))
+_THEORY_BINS, _THEORY_CELLS = 2048, 256
 DIMS = {
     "relative_value_error": ("update",),
     "weights": ("cell",),
     "expected_relative_value_error": ("update",),
+    "theory_relative_value_error": ("update",),
     "true_values": ("bin",),
 }
 SHARED = (
     "expected_relative_value_error",
+    "theory_relative_value_error",
+    "theory_holds",
     "fixed_point_relative_value_error",
     "floor_relative_value_error",
     "initial_error",
@@ -120,7 +124,22 @@ def run_learner(
         "initial_error": initial,
         "independent_cells": fixed_point.independent_cells,
         "true_values": td.true_values(policy, rewards, discount=config.discount),
+        **theory_curve(
+            config, task, td.recorded_updates(config.num_updates, config.record_every), initial
+        ),
     }
+
+
+def theory_curve(
+    config: LearnerConfig, task: Any, updates: Any, initial: Array
+) -> dict[str, Array]:
+    """Return the theory's curve from update 0: NaN where it does not hold, or would be slow."""
+    bins, cells = task[0].shape
+    curve, holds = jnp.zeros(len(updates) + 1), jnp.array(False)
+    if bins <= _THEORY_BINS and cells <= _THEORY_CELLS:
+        theory = td.learn_in_theory(*task, record_at=updates, **config.learning())
+        curve, holds = jnp.append(1, theory.value_error / initial), theory.holds
+    return {"theory_relative_value_error": jnp.where(holds, curve, jnp.nan), "theory_holds": holds}
 
 
 def task_context(

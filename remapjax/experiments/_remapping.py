@@ -21,7 +21,7 @@ def measure(
     config: ComparisonConfig, session: recordings.Session, matched: recordings.Matched, number: int
 ) -> xr.Dataset:
     """Measure one session's maps, made of all the samples in the shared bins."""
-    arena, draws = matched.arena, config.num_decoys
+    draws = config.num_decoys
     rates = np.stack([phase.rates for phase in matched.whole])
     found = xr.Dataset()
     for name, similarity in SIMILARITIES.items():
@@ -37,15 +37,29 @@ def measure(
 
     # A map of noise has fields too, so only cells with spatial information are followed.
     tuned = ~(found["spatial_information_p"].values > 0.05).any(axis=0)
-    before, after = (fields.find_fields(maps, arena) for maps in rates)
-    goals = np.concatenate([[session.goals], draw_decoys(config, arena, session.goals, number)])
-    shifts = np.stack([fields.shift_toward_goals(before, after, some) for some in goals])
-    shifts = np.where(tuned, shifts, np.nan)
+    counts, closer = shifts(config, session, matched, number)
+    closer = np.where(tuned, closer, np.nan)
     return found.assign(
-        num_fields=(("phase", "cell"), [before.number, after.number]),
-        shift_toward_goals=("cell", shifts[0], {"units": "m"}),
-        shift_toward_goals_null=("decoy", mean(shifts[1:]), {"units": "m"}),
+        num_fields=(("phase", "cell"), counts),
+        shift_toward_goals=("cell", closer[0], {"units": "m"}),
+        shift_toward_goals_null=("decoy", mean(closer[1:]), {"units": "m"}),
     )
+
+
+def shifts(
+    config: ComparisonConfig, session: recordings.Session, matched: recordings.Matched, number: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cell's number of fields, and their shift toward the goals and then each decoy.
+
+    A field's centre leans toward well-sampled places, so this uses the matched maps.
+    """
+    before, after = (fields.find_fields(maps, matched.arena) for maps in matched.rates)
+    goals = np.concatenate(
+        [[session.goals], draw_decoys(config, matched.arena, session.goals, number)]
+    )
+    parts = np.array_split(goals, -(-len(goals) * before.centres.size // 2**20))
+    closer = [fields.shift_toward_goals(before, after, part) for part in parts if len(part)]
+    return np.stack([before.number, after.number]), np.concatenate(closer)
 
 
 def _tuning(

@@ -2,9 +2,13 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import jax
 import xarray as xr
+from jax import Array
+from jaxtyping import PRNGKeyArray
 
 from remapjax import recordings
 from remapjax.checks import require
@@ -15,6 +19,10 @@ from remapjax.sweeps import Experiment, Prepared
 from remapjax.sweeps.summary import number
 
 _TUNING = "spatial_information", "grid_score"
+_THEORY = {
+    "theory_relative_value_error": _comparison.DIMS["relative_value_error"],
+    "theory_holds": _comparison.DIMS["error_drop"],
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +56,12 @@ def prepare(config: Config, study: recordings.Study | None = None) -> Prepared:
     }
     tasks = _comparison.stack(config, matched, [session.goals for session in study.sessions])
     return Prepared((tasks,), context)
+
+
+def simulate(key: PRNGKeyArray, config: Config, tasks: _comparison.Tasks) -> dict[str, Array]:
+    """Run every condition, beside the theory's curves."""
+    predicted = jax.lax.map(partial(_comparison.theory, config), tasks)
+    return _comparison.compare(key, config, tasks) | predicted
 
 
 def describe(dataset: xr.Dataset) -> dict[str, Any]:
@@ -91,12 +105,12 @@ def tables(dataset: xr.Dataset) -> dict[str, list[dict[str, Any]]]:
 
 
 EXPERIMENT = Experiment(
-    _comparison.compare,
+    simulate,
     Config(),
-    _comparison.DIMS,
+    _comparison.DIMS | _THEORY,
     name="recorded-comparison",
     prepare=prepare,
-    shared=_comparison.SHARED,
+    shared=(*_comparison.SHARED, *_THEORY),
     summary=_effects.summary_of(describe, tables),
     runs_per_core=256,
 )

@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from remapjax.plots import grid, style
+from remapjax.plots.maps import draw_fields
 from remapjax.sweeps.summary import config_of, grid_axes
 
 DRAWS_GRIDS = True
@@ -55,7 +55,7 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
         for centres, (colour, words) in (before, _STAGES["before"]), (after, _STAGES[stage]):
             panels[name].plot(*centres.T, "o", ms=4, color=colour, label=words)
         if config["adapt_widths"]:
-            _draw_fields(panels[name], after, first[f"widths_{stage}"].values, _STAGES[stage][0])
+            draw_fields(panels[name], after, first[f"widths_{stage}"].values, _STAGES[stage][0])
         _draw_arena(panels[name], first, both)
     panels["b"].set_title(f"(b) Centres and rewards (stars), seed {int(first['seed'])}")
     panels["c"].set_title("The control's centres")
@@ -82,7 +82,7 @@ def animation(dataset: xr.Dataset) -> FuncAnimation:
 
     def draw(frame: int) -> Any:
         panel.clear()
-        _draw_fields(panel, centres[frame], widths[frame], style.BLUE)
+        draw_fields(panel, centres[frame], widths[frame], style.BLUE)
         panel.plot(*centres[frame].T, "o", ms=3, color=style.BLUE)
         _draw_arena(panel, first, centres.reshape(-1, 2))
         panel.set_title(f"iteration {int(first['iteration'][frame])}")
@@ -94,17 +94,6 @@ def animation(dataset: xr.Dataset) -> FuncAnimation:
 def _example(dataset: xr.Dataset) -> xr.Dataset:
     """Return the first seed whose search did not fail, if there is one."""
     return dataset.isel(seed=int((dataset["diverged"].values == 0).argmax()))
-
-
-def _draw_fields(panel: Axes, centres: np.ndarray, widths: np.ndarray, colour: str) -> None:
-    placed: dict[str, Any] = {
-        "offsets": centres,
-        "offset_transform": panel.transData,
-        "units": "xy",
-    }
-    panel.add_collection(
-        EllipseCollection(2 * widths, 2 * widths, 0, color=colour, alpha=0.12, **placed)
-    )
 
 
 def _draw_arena(panel: Axes, run: xr.Dataset, shown: np.ndarray) -> None:

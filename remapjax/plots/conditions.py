@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from remapjax.plots import style
+from remapjax.plots.grid import draw_theory
 from remapjax.plots.maps import draw_map
 from remapjax.sweeps import paired
 from remapjax.sweeps.summary import grid_axes, over_seeds
@@ -32,6 +33,7 @@ def draw_curves(panel: Axes, session: xr.Dataset, policy: str, prefix: str = "")
         x = curve["update"]
         panel.fill_between(x, curve["low"], curve["high"], color=colour, alpha=0.3, lw=0)
         panel.plot(x, curve["mean"], color=colour, label=f"{phase} features")
+        draw_theory(panel, one, f"{prefix}relative_value_error")
         for name, dashes in ("fixed_point", "--"), ("floor", ":"):
             panel.axhline(1 + float(one[f"{prefix}{name}_error_drop"]), c=colour, ls=dashes, lw=0.9)
     for words, dashes in ("fixed point", "--"), ("least-squares floor", ":"):

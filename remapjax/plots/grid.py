@@ -51,7 +51,9 @@ def curves(dataset: xr.Dataset, name: str) -> Figure:
             one = part.isel({axis: pick}) if axis else part
             words = text(one[axis].item()) if axis else "mean"
             draw_curve(panel, one, name, colour if axis else style.BLUE, words)
-        panel.legend(title=label(dataset[axis]) if axis else None)
+        panel.legend(
+            title=label(dataset[axis]) if axis else None, loc="upper left", bbox_to_anchor=(1, 1)
+        )
         log_if_wide(panel)
     return figure
 
@@ -67,8 +69,19 @@ def draw_curve(panel: Axes, dataset: xr.Dataset, name: str, colour: Any, words: 
     x = _positions(panel, statistics[along])
     panel.fill_between(x, statistics["low"], statistics["high"], color=colour, alpha=0.3, lw=0)
     panel.plot(x, statistics["mean"], color=colour, label=words)
+    draw_theory(panel, dataset, name)
     panel.set(xlabel=label(dataset[along]), ylabel=label(dataset[name]))
     return statistics
+
+
+def draw_theory(panel: Axes, dataset: xr.Dataset, name: str) -> None:
+    """Overlay a curve's prediction, `theory_<name>`, if there is one that is not NaN."""
+    curve = dataset.get(f"theory_{name}")
+    if curve is not None and curve.ndim == 1 and curve.notnull().all():
+        words = "theory, where it holds"
+        named = any(line.get_label() == words for line in panel.lines)
+        x, dashes = curve[curve.dims[0]], (0, (4, 2))
+        panel.plot(x, curve, c="black", lw=0.8, ls=dashes, zorder=3, label=None if named else words)
 
 
 def heat_maps(dataset: xr.Dataset, name: str) -> Figure:
@@ -91,12 +104,40 @@ def heat_maps(dataset: xr.Dataset, name: str) -> Figure:
     return figure
 
 
-def _line(panel: Axes, statistics: xr.Dataset, seeds: int, output: xr.DataArray) -> None:
+def by_label(
+    dataset: xr.Dataset, dim: str, looks: dict[str, tuple[str, str]], names: list[str]
+) -> dict[str, Figure]:
+    """Draw numbers along each axis, with a line of its own colour and words for each label."""
+    drawn, swept = {}, _swept(dataset) or grid_axes(dataset)
+    for name in names:
+        drawn[name.replace("_", "-")], panels = _panels(dataset, len(swept))
+        for panel, axis in zip(panels, swept, strict=False):
+            part = _slice(dataset, panel, [axis])
+            for key, look in looks.items():
+                _line(
+                    panel,
+                    over_seeds(part.sel({dim: key}), name),
+                    part.sizes["seed"],
+                    dataset[name],
+                    *look,
+                )
+            panel.legend()
+    return drawn
+
+
+def _line(
+    panel: Axes,
+    statistics: xr.Dataset,
+    seeds: int,
+    output: xr.DataArray,
+    colour: str = style.BLUE,
+    words: str | None = None,
+) -> None:
     (axis,) = statistics.dims
     x, mean = _positions(panel, statistics[axis]), statistics["mean"].values
     numeric = statistics[axis].dtype.kind in "if"
     margin = statistics["high"].values - mean
-    panel.errorbar(x, mean, margin, fmt="o-" if numeric else "o", ms=3, color=style.BLUE)
+    panel.errorbar(x, mean, margin, fmt="o-" if numeric else "o", ms=3, color=colour, label=words)
     if (failed := statistics["count"].values < seeds).any():
         top = panel.get_xaxis_transform()
         marks: dict[str, Any] = {"color": style.VERMILION, "transform": top, "clip_on": False}
@@ -139,7 +180,7 @@ def _panels(dataset: xr.Dataset, count: int, *, interval: bool = True) -> tuple[
     rows = math.ceil(count / columns)
     title = f"{dataset.attrs['experiment']}: {dataset.sizes['seed']:,} seeds"
     title += ", 95% intervals" if interval and dataset.sizes["seed"] > 1 else ""
-    figure = style.new_figure(dataset, title, max(6, 4.8 * columns), 0.5 + 3.7 * rows)
+    figure = style.new_figure(dataset, title, max(7, 5.6 * columns), 0.5 + 3.7 * rows)
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 

@@ -54,7 +54,9 @@ def _draw_learning(panel: Axes, dataset: xr.Dataset) -> None:
         curve["update"], *spread, color=style.BLUE, alpha=0.12, lw=0, label="± 1 sd of learners"
     )
     expected = dataset[f"expected_{_CURVE}"]
-    panel.plot(expected["update"], expected, color="black", lw=0.8, ls=":", label="expected update")
+    panel.plot(
+        expected["update"], expected, color=style.GREY, lw=0.8, ls=":", label="expected update"
+    )
     for name, words, colour in [
         ("fixed_point", "TD fixed point", style.ORANGE),
         ("floor", "least-squares floor", style.GREEN),

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
 
 from remapjax.plots import style
 from remapjax.sweeps.summary import config_of
@@ -28,8 +29,17 @@ def draw_map(panel: Axes, dataset: xr.Dataset, values: Any, title: str, **limits
 def draw_floor(panel: Axes, dataset: xr.Dataset, title: str) -> None:
     """Mark the goals, and label the axes."""
     goals = dataset["goals"].values.T
-    panel.plot(*goals, "*", color=style.VERMILION, markeredgecolor="white", mew=0.5, ms=9)
+    panel.plot(
+        *goals, "*", color=style.VERMILION, markeredgecolor="white", mew=0.5, ms=11, zorder=4
+    )
     centres = dataset["bin_centres"].values
     sides = np.nanmax(centres, axis=0) - np.nanmin(centres, axis=0)
     aspect = "equal" if sides.max() <= 4 * sides.min() else "auto"  # A track would be a sliver.
     panel.set(title=title, xlabel="x (m)", ylabel="y (m)", aspect=aspect)
+
+
+def draw_fields(panel: Axes, centres: Any, widths: Any, colour: str, alpha: float = 0.12) -> None:
+    """Draw each field as a circle of one standard deviation."""
+    placed: dict[str, Any] = {"offsets": centres, "offset_transform": panel.transData}
+    circles = EllipseCollection(2 * widths, 2 * widths, 0, units="xy", color=colour, **placed)
+    panel.add_collection(circles).set_alpha(alpha)

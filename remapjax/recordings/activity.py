@@ -179,9 +179,18 @@ class Binned:
         return replace(self, columns=tuple(self.columns[cell] for cell in cells))
 
     def thinned(self, rng: np.random.Generator, share: float) -> "Binned":
-        """Keep each counted event with this probability."""
-        kept = (rng.binomial(x.astype(np.int64), share).astype(x.dtype) for x in self.columns)
-        return replace(self, columns=tuple(kept))
+        """Keep each event with this probability."""
+
+        def thin(column: np.ndarray) -> np.ndarray:
+            if self.counted:
+                return rng.binomial(column.astype(np.int64), share).astype(column.dtype)
+            return column * (rng.random(len(column)) < share)
+
+        return replace(self, columns=tuple(map(thin, self.columns)))
+
+    def as_counts(self) -> "Binned":
+        """Count each row that is not 0 as one event, unless the values are counts already."""
+        return self if self.counted else replace(self, columns=tuple(x > 0 for x in self.columns))
 
     def _spans(self) -> tuple[np.ndarray, np.ndarray]:
         steps = np.diff(self.times)

@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy import ndimage
 
 from remapjax import checks, space
 from remapjax.checks import require
-from remapjax.recordings.activity import Maps
+from remapjax.recordings.activity import Binned, Maps
 from remapjax.recordings.maps import MIN_SPEED, SMOOTHING, RateMaps, rate_maps, sample_bins
 from remapjax.recordings.recording import Recording
 from remapjax.recordings.study import PHASES, Session
 from remapjax.space import kde
 
 _GOLDEN = (5**0.5 - 1) / 2
-_LEAST_SHARED_TIME = 0.5
+_LEAST_SHARED_TIME = 0.85
 
 
 class Matched(NamedTuple):
@@ -71,7 +72,7 @@ def match_phases(
             for phase in phases
         ]
         shared = run_through[0] & run_through[1]
-        _require_overlap(fitted, shared, paths)
+        _require_overlap(fitted, paths)
         policies = space.kde_policies(
             fitted, paths, step=step, half_width=half_width, allowed=shared
         )
@@ -90,15 +91,16 @@ def match_phases(
                 rate_maps(phase, arena, samples=some, **options)
                 for phase, some in zip(phases, samples, strict=True)
             ]
-            if all(getattr(phase.activity, "counted", True) for phase in phases):
-                totals = np.array([phase.counts.sum() for phase in maps])
-                require(totals.all(), "no cell fires in the time that the phases have in common")
-                kept = (totals.min() / totals).tolist()
-                for index in np.flatnonzero(totals > totals.min()):
-                    activity: Any = phases[index].activity
-                    thinned = activity.thinned(np.random.default_rng(0), kept[index])
-                    fewer = replace(phases[index], activity=thinned)
-                    maps[index] = rate_maps(fewer, arena, samples=samples[index], **options)
+            totals = np.array(
+                [_events(*x, arena, options) for x in zip(phases, samples, maps, strict=True)]
+            )
+            require(totals.all(), "no cell fires in the time that the phases have in common")
+            kept = (totals.min() / totals).tolist()
+            for index in np.flatnonzero(totals > totals.min()):
+                activity: Any = phases[index].activity
+                thinned = activity.thinned(np.random.default_rng(0), kept[index])
+                fewer = replace(phases[index], activity=thinned)
+                maps[index] = rate_maps(fewer, arena, samples=samples[index], **options)
 
     used: dict[str, Any] = {
         "bins_run_through": [int(bins.sum()) for bins in run_through],
@@ -111,6 +113,16 @@ def match_phases(
     }
     rates = np.stack([phase.rates for phase in maps])
     return Matched(arena, (policies[0].policy, policies[1].policy), rates, (pre, post), used)
+
+
+def _events(
+    recording: Recording, samples: np.ndarray, maps: RateMaps, arena: space.Arena, options: Any
+) -> float:
+    """Count the events behind some maps. Their number sets the noise, and their size does not."""
+    if isinstance(recording.activity, Binned) and not recording.activity.counted:
+        counted = replace(recording, activity=recording.activity.as_counts())
+        maps = rate_maps(counted, arena, samples=samples, **options)
+    return float(maps.counts.sum())
 
 
 def _cut(
@@ -133,10 +145,12 @@ def _cut(
     return kept
 
 
-def _require_overlap(
-    arena: space.Arena, shared: np.ndarray, paths: list[space.TrackedPath]
-) -> None:
-    shares = [shared[arena.locate(path.positions)].mean() for path in paths]
+def _require_overlap(arena: space.Arena, paths: list[space.TrackedPath]) -> None:
+    """One phase may keep to a part of the other's floor, but they cannot each have their own."""
+    bins = [arena.locate(path.positions) for path in paths]
+    entered = [arena.to_grid(np.bincount(x, minlength=arena.num_bins), fill=0) > 0 for x in bins]
+    near = [ndimage.binary_dilation(x, np.ones((3, 3)))[arena.mask] for x in entered]
+    shares = [near[1][bins[0]].mean(), near[0][bins[1]].mean()]
     spans = [
         "x {:.2f} to {:.2f} m and y {:.2f} to {:.2f} m".format(
             *np.percentile(path.positions, [0, 100], axis=0).T.ravel()
@@ -145,9 +159,9 @@ def _require_overlap(
     ]
     require(
         max(shares) >= _LEAST_SHARED_TIME,
-        f"the phases {'barely' if any(shares) else 'do not'} overlap: pre spans {spans[0]}, post "
-        f"spans {spans[1]}, and they spend {shares[0]:.0%} and {shares[1]:.0%} of their time in "
-        "shared bins. Both must have the same scale and origin",
+        f"the phases {'only partly' if any(shares) else 'do not'} overlap: pre spans {spans[0]}, "
+        f"post spans {spans[1]}, and they spend {shares[0]:.0%} and {shares[1]:.0%} of their "
+        "time near the other's path. Both must have the same scale and origin",
     )
 
 

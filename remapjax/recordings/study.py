@@ -83,6 +83,15 @@ class Study:
         checks.count("the number of sessions", len(self.sessions), most=MAX_SESSIONS)
         name, copies = Counter(session.name for session in self.sessions).most_common(1)[0]
         require(copies == 1, f"{copies} sessions are named {name}")
+        seen: dict[Any, str] = {}
+        for session in self.sessions:
+            spans = [(x.source or id(x.path), x.start, x.end) for x in (session.pre, session.post)]
+            twin = seen.setdefault((*spans, frozenset(session.pre.cell_names)), session.name)
+            require(
+                twin == session.name,
+                f"sessions {twin} and {session.name} are the same recordings, and would count as "
+                "independent evidence: remove one, or give it a study of its own",
+            )
 
     @property
     def simulated(self) -> bool:

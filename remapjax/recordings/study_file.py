@@ -13,7 +13,7 @@ import numpy as np
 
 from remapjax import checks
 from remapjax.checks import InputError, listed, require, suggestion
-from remapjax.recordings.readers import File, read
+from remapjax.recordings.readers import File, read, unused_options
 from remapjax.recordings.recording import Recording
 from remapjax.recordings.study import MAX_SESSIONS, PHASES, Session, Study
 
@@ -27,7 +27,7 @@ _OF_A_PHASE: dict[str, tuple[str, Any]] = {
 }
 _SHARED = _OF_A_PHASE | {
     "goals": ("a list of [x, y] in metres", list),
-    "cells": ('a list of names, a table of pairs, or "shared"', list | dict | str),
+    "cells": ('a list of names or pairs, or "shared"', list | dict | str),
 }
 _PHASE = "a path, a [start, end] range, or a table", str | list | dict
 _OF_A_SESSION = _SHARED | {"name": ("text", object), "pre": _PHASE, "post": _PHASE}
@@ -94,6 +94,7 @@ def write_study(study: Study, folder: File) -> Path:
 def _check_keys(table: Mapping[str, Any], known: dict[str, tuple[str, Any]]) -> None:
     for key, value in table.items():
         advice = "Give scale, the metres per position unit." if key in ("unit", "units") else ""
+        advice = "It belongs to the session." if key in ("cells", "goals") else advice
         require(key in known, f"there is no key {key!r} here. {advice or suggestion(key, known)}")
         words, kind = known[key]
         fits = isinstance(value, kind) and (kind is bool or not isinstance(value, bool))
@@ -107,6 +108,10 @@ def _plan(file: Path, top: dict[str, Any], entry: dict[str, Any], number: int) -
         _check_keys(entry, _OF_A_SESSION)
         for key in *PHASES, "goals":
             require(key in given, f"it has no {key}")
+        require(
+            all(isinstance(goal, list) for goal in given["goals"]) or len(given["goals"]) == 2,
+            "goals must be a list of [x, y] in metres. On a track, y is 0",
+        )
         goals, phases = checks.points("goals", given["goals"]), []
         for phase in PHASES:
             own = given[phase]
@@ -121,10 +126,34 @@ def _plan(file: Path, top: dict[str, Any], entry: dict[str, Any], number: int) -
                 for key in options.keys() & _FILES:
                     options[key] = file.parent / Path(options[key]).expanduser()
                     require(options[key].exists(), f"{options[key]}: no such file or folder")
+                # A study may mix formats, so what is set for all holds only where it applies.
+                for key in unused_options(options["recording"]) - own.keys():
+                    options.pop(key, None)
                 if isinstance(types := options.get("cell_types"), list):
                     options["cell_types"] = tuple(map(str, types))
             phases.append(options)
-    return name, phases, goals, given.get("cells"), top.get("simulated", False)
+        cells = _cells(given.get("cells"))
+    return name, phases, goals, cells, top.get("simulated", False)
+
+
+def _cells(given: Any) -> Any:
+    """Return None, "shared", or the names to keep in each phase and whether they are pairs."""
+    if given is None or given == "shared":
+        return given
+    items = (
+        list(given.items())
+        if isinstance(given, dict)
+        else [given]
+        if isinstance(given, str)
+        else given
+    )
+    paired = all(isinstance(item, list | tuple) and len(item) == 2 for item in items)
+    pairs = items if paired else [(item, item) for item in items]
+    require(
+        pairs and all(isinstance(name, str | int) for pair in pairs for name in pair),
+        f'cells must be "shared", or a list of names or of [pre, post] pairs, got {given!r:.60}',
+    )
+    return [tuple(map(str, names)) for names in zip(*pairs, strict=True)], paired
 
 
 def _session(
@@ -133,9 +162,12 @@ def _session(
     once: Callable[..., Recording] = functools.cache(read)
     recordings, spans = [], []
     with checks.about(f"session {name}"):
-        for options in phases:
+        for index, options in enumerate(phases):
+            chosen = cells[0][index] if isinstance(cells, tuple) else ()
             span = options.pop("start", -math.inf), options.pop("end", math.inf)
-            recording = once(options.pop("recording"), **dict(sorted(options.items())))
+            recording = once(
+                options.pop("recording"), cells=chosen, **dict(sorted(options.items()))
+            )
             if any(map(math.isfinite, span)):
                 with checks.about(recording.source):
                     recording = recording.between(*span)
@@ -154,25 +186,23 @@ def _session(
 
 
 def _matched_cells(phases: list[Recording], cells: Any) -> list[Recording]:
-    """Keep the cells asked for, under their names in the pre phase."""
-    if cells is None:
-        return phases
+    """Keep the shared cells if asked, and give paired cells their names in the pre phase."""
+    pre, post = phases
     if cells == "shared":
-        later = {*phases[1].cell_names}
-        cells = [name for name in phases[0].cell_names if name in later]
-        require(cells, f"no cell is in both {phases[0].source} and {phases[1].source}")
-    asked = [list(cells), list(cells.values())] if isinstance(cells, dict) else [cells, cells]
-    chosen = []
-    for phase, names in zip(phases, asked, strict=True):
-        with checks.about(phase.source):
-            some = phase.select(names)
-        if left_out := sorted({*phase.cell_names} - {*some.cell_names}):
-            some = replace(some, notes=(*some.notes, f"cells left out: {listed(left_out)}"))
-        chosen.append(some)
-    if isinstance(cells, dict):
+        later = {*post.cell_names}
+        names = [name for name in pre.cell_names if name in later]
+        require(names, f"no cell is in both {pre.source} and {post.source}")
+        notes = [sorted({*phase.cell_names} - {*names}) for phase in phases]
+        return [
+            replace(
+                phase.select(names), notes=phase.notes + (f"cells left out: {listed(x)}",) * bool(x)
+            )
+            for phase, x in zip(phases, notes, strict=True)
+        ]
+    if cells and cells[1]:
         require(
-            len(chosen[0].cell_names) == len(chosen[1].cell_names) == len(cells),
+            len(pre.cell_names) == len(post.cell_names) == len(cells[0][0]),
             "cells must pair each pre name with one post name of its own",
         )
-        chosen[1] = replace(chosen[1], cell_names=chosen[0].cell_names)
-    return chosen
+        return [pre, replace(post, cell_names=pre.cell_names)]
+    return phases

@@ -94,6 +94,14 @@ def summarise(dataset: xr.Dataset) -> dict[str, Any]:
     return summary
 
 
+def estimate(values: Any) -> list[float | None]:
+    """Return the mean of the finite values over seeds, and the ends of its 95% t interval."""
+    statistics = over_seeds(
+        xr.Dataset({"x": ("seed", np.asarray(values))}, attrs={"axes": "[]"}), "x"
+    )
+    return [number(statistics[key]) for key in ("mean", "low", "high")]
+
+
 def number(value: Any) -> float | None:
     """Return one number as JSON can hold it: None in place of NaN or infinity."""
     return np.asarray(value).item() if np.isfinite(value) else None

@@ -80,6 +80,17 @@ def find_data(source: Path, rows: list[list[str]]) -> tuple[int | None, list[int
     return header if header >= 0 else None, data
 
 
+def is_row_of_ids(row: list[str], below: list[list[str]]) -> bool:
+    """Tell whether distinct whole numbers are headings: beside a word, or above only fractions."""
+    numbers = {column: cell for column, cell in enumerate(row) if is_number(cell)}
+    if len({cell for cell in numbers.values() if cell.isdecimal()}) < max(2, len(numbers)):
+        return False
+    if is_word(row[0]):
+        return mostly_numbers(other[0] for other in below)
+    fractions = {c for other in below for c, cell in enumerate(other) if re.search(r"[.,]\d", cell)}
+    return fractions >= numbers.keys()
+
+
 def _is_labelled(row: list[str], label: re.Pattern[str]) -> bool:
     """Tell whether a row is this label and then numbers, as a header is not."""
     first, *rest = [cell for cell in row if not is_missing(cell)] or [""]

@@ -18,24 +18,24 @@ _SHORT_BYTES = 100_000
 _HEAD_LINES, _TAIL_LINES, _TAIL_BYTES, _CELLS_AT_ONCE = 150, 15, 500_000, 4_000_000
 
 
-def read_long_table(source: Path) -> Table:
+def read_long_table(source: Path, *, ids: bool = False) -> Table:
     """Return what `read_table` does, quickly if the rows between the ends are plain."""
     require(source.is_file(), f"{source}: no such file")
     size = source.stat().st_size
     require(size <= MAX_LONG_BYTES, f"{source} is over the limit of {MAX_LONG_BYTES:,} bytes")
     if size > _SHORT_BYTES and source.suffix.lower() not in SHEETS:
         try:
-            return _in_bulk(source)
+            return _in_bulk(source, ids)
         except (ValueError, Warning) as error:
             require(
                 size <= MAX_BYTES,
                 f"{source} is over {MAX_BYTES:,} bytes, so its rows must all be plain numbers "
                 f"and labels: {str(error).strip()}",
             )
-    return read_table(source)
+    return read_table(source, ids=ids)
 
 
-def _in_bulk(source: Path) -> Table:
+def _in_bulk(source: Path, ids: bool) -> Table:
     import pandas as pd
 
     with source.open(encoding="utf-8-sig", errors="replace") as stream:
@@ -43,7 +43,7 @@ def _in_bulk(source: Path) -> Table:
     with source.open("rb") as raw:
         raw.seek(max(0, source.stat().st_size - _TAIL_BYTES))
         tail = raw.read().decode(errors="replace").rstrip().splitlines()[1:][-_TAIL_LINES:]
-    ends = from_rows(source, *text_rows(source, "".join(head) + "\n".join(tail)))
+    ends = from_rows(source, *text_rows(source, "".join(head) + "\n".join(tail)), ids)
     require(ends.lines[-1] == len(head) + len(tail), "its last rows are not data")
     require(ends.decimal_comma is not None, "its decimal mark is not clear")
     blank = [not any(column) for column in ends.columns]

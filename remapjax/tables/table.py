@@ -10,7 +10,7 @@ import numpy as np
 
 from remapjax.checks import InputError, require, suggestion
 from remapjax.tables import cells
-from remapjax.tables.layout import find_data
+from remapjax.tables.layout import find_data, is_row_of_ids
 from remapjax.tables.rows import Rows, sheet_rows, text_rows
 
 MAX_BYTES = 100_000_000
@@ -102,23 +102,28 @@ class Table(NamedTuple):
         )
 
 
-def read_table(source: Path) -> Table:
-    """Read delimited text or an Excel sheet, skipping titles, empty rows and totals."""
+def read_table(source: Path, *, ids: bool = False) -> Table:
+    """Read delimited text or an Excel sheet, skipping titles, empty rows and totals.
+
+    With `ids`, the headings may be whole numbers.
+    """
     require(source.is_file(), f"{source}: no such file")
     require(
         source.stat().st_size <= MAX_BYTES, f"{source} is over the limit of {MAX_BYTES:,} bytes"
     )
     if source.suffix.lower() in SHEETS:
-        return from_rows(source, sheet_rows(source), "")
+        return from_rows(source, sheet_rows(source), "", ids)
     text = source.read_text(encoding="utf-8-sig", errors="replace")
-    return from_rows(source, *text_rows(source, text))
+    return from_rows(source, *text_rows(source, text), ids)
 
 
-def from_rows(source: Path, numbered: Rows, delimiter: str) -> Table:
+def from_rows(source: Path, numbered: Rows, delimiter: str, ids: bool) -> Table:
     """Find the table among a file's rows."""
     require(any(any(row) for _, row in numbered), f"{source} is empty")
     lines, rows = zip(*numbered, strict=True)
     header, data = find_data(source, list(rows))
+    if ids and header is None and is_row_of_ids(rows[data[0]], [rows[i] for i in data[1:50]]):
+        header, *data = data
 
     names = [] if header is None else [name.lstrip("#% ") or name for name in rows[header]]
     width = len(names) or Counter(len(rows[i]) for i in data).most_common(1)[0][0]

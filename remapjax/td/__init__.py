@@ -11,15 +11,18 @@ from remapjax.td.learner import (
     learn_in_expectation,
     recorded_updates,
 )
+from remapjax.td.theory import Theory, learn_in_theory
 from remapjax.td.values import true_values, value_error
 
 __all__ = [
     "Learning",
     "Solution",
+    "Theory",
     "fixed_point",
     "learn",
     "learn_from_path",
     "learn_in_expectation",
+    "learn_in_theory",
     "least_squares",
     "recorded_updates",
     "true_values",

@@ -90,6 +90,12 @@ def as_schedule(learning_rate: ArrayLike | Schedule) -> Partial:
     if callable(learning_rate):
         checks.non_negative("the schedule's first learning_rate", learning_rate(jnp.int32(0)))
         return Partial(learning_rate)
+    return Partial(_constant, as_rate(learning_rate))
+
+
+def as_rate(learning_rate: ArrayLike) -> Array:
+    """Return one constant rate."""
+    require(not callable(learning_rate), "learning_rate must be a constant here, not a schedule")
     checks.non_negative("learning_rate", learning_rate)
     rate = jnp.asarray(learning_rate, float)
     require(
@@ -97,7 +103,7 @@ def as_schedule(learning_rate: ArrayLike | Schedule) -> Partial:
         f"learning_rate must be one number or a schedule, got shape {rate.shape}: "
         "use jax.vmap for several rates",
     )
-    return Partial(_constant, rate)
+    return rate
 
 
 def _constant(rate: Array, _update: Array) -> Array:

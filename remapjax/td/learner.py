@@ -75,7 +75,7 @@ def learn(
     record_every: int = 1,
     average_last: int = 1,
     record_weighted: bool = False,
-    record_at: Sequence[int] | None = None,
+    record_at: ArrayLike = None,
 ) -> Learning:
     """Learn values from w = 0 along a sampled path (Kuo et al., Eq. 3). `vmap` it for many.
 

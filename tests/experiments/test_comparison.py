@@ -13,7 +13,7 @@ from remapjax.sweeps import paired
 
 
 def test_padded_sessions_give_what_each_gives_alone(small_study, float64):
-    config = _comparison.ComparisonConfig(num_updates=300, num_decoys=3, bin_size=0.12)
+    config = _comparison.ComparisonConfig(num_updates=300, num_decoys=19, bin_size=0.12)
     matched = [config.match(session) for session in small_study.sessions]
     assert len({session.rates.shape for session in matched}) == 2
     tasks = _comparison.stack(config, matched, [session.goals for session in small_study.sessions])
@@ -145,7 +145,7 @@ def test_one_session_has_no_p_and_divergence_is_counted(small_study):
     itself = recordings.Study(
         [recordings.Session("itself", session.pre, session.pre, session.goals)]
     )
-    grid = {"learning_rate": [0.01, 5], "num_updates": 200, "num_decoys": 9, "bin_size": 0.12}
+    grid = {"learning_rate": [0.01, 5], "num_updates": 200, "num_decoys": 19, "bin_size": 0.12}
     dataset = sweep(experiment, grid, seeds=2, inputs=(itself,))
     calm, wild = experiment.summary(dataset)["comparisons"]
     assert calm["error_drop"]["post_policy"]["effect"] == 0

@@ -256,3 +256,36 @@ def test_pynapple_objects_keep_their_time_support(rat):
     )
     counts = Recording.from_pynapple(nap.TsdFrame(times, positions), cells.count(0.2))
     assert counts.summary()["spikes"] == pytest.approx(recording.summary()["spikes"], abs=3)
+
+
+def test_columns_that_look_alike_are_told_apart(tmp_path, rat):
+    times, positions, trains = rat
+    file = write_table(tmp_path / "post_pos.csv", ["time", "x_m", "y_m"], times, *positions.T)
+    cells, spikes = long_form(trains)
+    write_table(tmp_path / "reward_times.csv", ["time"], [1, 2])
+
+    def read(header, *columns, role="units", **options):
+        table = write_table(tmp_path / f"post_{role}.csv", header, *columns)
+        try:
+            return recordings.read(tmp_path, **options)
+        finally:
+            table.unlink()
+
+    assert_same(read(["Channel", "Unit", "Timestamp"], cells, 0 * cells + 1, spikes), rat)
+    assert_same(read(["idx", "time"], cells, spikes, frame_rate=99), rat)
+    quality = np.array(["", "good", "mua", "noise"])[cells]
+    assert_same(read(["cluster_id", "time", "group"], cells, spikes, quality), rat, slice(2))
+    wide = [[*train, *[""] * (400 - len(train))] for train in trains]
+    assert read(["3", "5", "108"], *wide).cell_names == ("3", "5", "108")
+    with pytest.raises(InputError, match="holds more than one session"):
+        read(["cell", "time", "session"], cells, spikes, 1 * (spikes > 60))
+
+    counts = np.random.default_rng(0).poisson(0.2, (4, 3000))
+    assert read(["time", "0", "1", "2", "3"], times, *counts, role="activity").cell_names == tuple(
+        "0123"
+    )
+    mixed = read(["HD_1", "HD_2", "G_3", "dist_to_goal"], *counts, role="activity")
+    assert mixed.cell_names == ("HD_1", "HD_2", "G_3")
+    with pytest.raises(InputError, match="a row for each cell and time"):
+        read(["time", "cell", "count"], spikes, cells, cells, role="activity")
+    assert not recordings.read(file, position="time,y_m").path.positions[:, 1].any()

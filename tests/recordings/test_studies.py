@@ -30,7 +30,7 @@ def test_phases_are_files_or_time_ranges_and_cells_can_be_paired(folder):
     assert halves.pre.summary()["spikes"] + halves.post.summary()["spikes"] == 400
     (shared,) = study(folder, 'pre = "ab"\npost = "bc"\ncells = "shared"').sessions
     assert shared.post.cell_names == ("b",)
-    (paired,) = study(folder, 'pre = "ab"\npost = "bc"\ncells = {b = "c", a = "b"}').sessions
+    (paired,) = study(folder, 'pre = "ab"\npost = "bc"\ncells = [["b", "c"], ["a", "b"]]').sessions
     assert paired.post.cell_names == ("b", "a")
     np.testing.assert_array_equal(paired.pre.spike_times, paired.post.spike_times)
 
@@ -114,3 +114,25 @@ def test_a_written_study_reads_back_and_is_never_overwritten(small_study, tmp_pa
         )
     with pytest.raises(InputError, match="is in use"):
         recordings.write_study(small_study, tmp_path)
+
+
+def test_calcium_events_are_thinned_by_their_number_and_not_their_size(laps):
+    rng = np.random.default_rng(0)
+    phases = [
+        Recording.from_activity(*laps, size * (rng.random((7500, 30)) < chance))
+        for size, chance in [(2.5, 0.02), (0.37, 0.04)]
+    ]
+    matched = recordings.match_phases(Session("", *phases, [(0.5, 0.5)]), bin_size=0.1)
+    assert matched.used["share_of_spikes_kept"] == pytest.approx([1, 0.5], rel=0.05)
+    np.testing.assert_allclose(matched.rates.mean(axis=(1, 2)) / [2.5, 0.37], 0.5, rtol=0.08)
+
+
+def test_a_shifted_camera_and_a_repeated_session_are_refused(laps):
+    times, positions = laps
+    pre, post = (
+        Recording.from_arrays(times, positions + x, [times[::7]]) for x in ([0, 0], [0.35, 0])
+    )
+    with pytest.raises(InputError, match="only partly overlap"):
+        recordings.match_phases(Session("", pre, post, [(0.5, 0.5)]))
+    with pytest.raises(InputError, match="sessions a and b are the same recordings"):
+        recordings.Study([Session(name, pre, post, [(0.5, 0.5)]) for name in "ab"])

@@ -85,6 +85,11 @@ def read(
     return replace(recording, source=str(path))
 
 
+def unused_options(source: Path) -> set[str]:
+    """Return the options of `read` that do not apply to a recording's format."""
+    return {*tabular.OPTIONS} - {*_reader(source).OPTIONS}
+
+
 def _reader(path: Path) -> ModuleType:
     names = [file.name.lower() for file in (visible_files(path) if path.is_dir() else [path])]
     found = [r for r in _READERS if any(name.endswith(r.ENDINGS) for name in names)]
@@ -106,13 +111,15 @@ def _chosen(contents: Contents, cells: Sequence[str], types: Sequence[str]) -> C
     """Keep the cells asked for, and the frames at which they were all being recorded."""
     names, known = list(contents.cells), dict.fromkeys(contents.cell_types.values())
     for kind in (types := [types] if isinstance(types, str) else types):
-        require(known, "cell_types needs a .des file, or an NWB column named cell_type")
+        require(known, "cell_types needs a .des file, or a column named cell_type")
         require(kind in known, f"no cell is of type {kind!r}. {suggestion(kind, known)}")
     if types:
         names = [name for name in names if contents.cell_types[name] in types]
     elif len(known) > 1:
         contents.notes.append(f"cells of every type are used ({listed(known, 12)}): see cell_types")
     names = choose(names, cells) if cells else names
+    if cells and (left_out := sorted(contents.cells.keys() - names)):
+        contents.notes.append(f"cells left out: {listed(left_out)}")
     seen = np.ones(len(contents.times), bool)
     for name in contents.observed.keys() & names:
         seen &= within(contents.times, contents.observed[name])

@@ -12,16 +12,20 @@ from remapjax.tables import Table
 
 MAX_CELLS = 20_000
 _CELL = {"cell", "unit", "cluster", "clu", "neuron", "clusters", "cellid", "unitid", "roi"}
-_GROUP = {"tetrode", "tt", "shank", "probe"}
-_BESIDE_CELL = {"id", "name", "number", "no", "num", "index", "idx", "label", "spike"}
+_GROUP = {"tetrode", "tt", "shank", "probe", "electrode", "channel", "chan", "ch"}
+_TYPE = {"group", "quality", "kslabel", "type", "cell type"}
+_OCCASION = {"session", "phase", "day", "recording", "epoch", "animal", "rat", "mouse", "subject"}
+_BESIDE_CELL = {"id", "name", "number", "no", "num", "index", "idx", "label", "spike", "group"}
 _BEHAVIOUR = {
     *("x", "y", "z", "pos", "position", "speed", "velocity", "acceleration", "likelihood"),
     *("hd", "head", "heading", "direction", "angle", "lap", "trial", "reward", "lick", "total"),
 }
 
 
-def spikes(table: Table, options: Options) -> dict[str, np.ndarray]:
-    """Return each cell's spike times: from a row for each spike, or a column for each cell."""
+def spikes(
+    table: Table, options: Options, notes: list[str]
+) -> tuple[dict[str, np.ndarray], dict[str, str]]:
+    """Return each cell's spike times, and any types. A row is a spike, or a column a cell."""
 
     def seconds(column: int) -> np.ndarray:
         if options.sample_rate:
@@ -42,7 +46,7 @@ def spikes(table: Table, options: Options) -> dict[str, np.ndarray]:
             and (len(used) == 1 or columns.time_column(table, _LAYOUTS) is None),
             f"{table.source} is not a table of spikes: {_LAYOUTS}",
         )
-        return trains
+        return trains, {}
 
     require(
         len(labels) == 1,
@@ -55,8 +59,20 @@ def spikes(table: Table, options: Options) -> dict[str, np.ndarray]:
     clock = rest[0] if len(rest) == 1 else columns.time_column(table, "keep one")
     if clock is None:
         raise InputError(f"{table.source} has no column headed time: {_LAYOUTS}")
-    times = seconds(clock)
-    return {name: times[rows] for name, rows in _rows_by_label(table, labels).items()}
+    times, cells = seconds(clock), _rows_by_label(table, labels)
+    types, unused = {}, [column for column in rest if column != clock and table.names[column]]
+    for column in unused:
+        if " ".join(columns.words(table.names[column])) in _TYPE:
+            types = {name: str(table.columns[column][rows[0]]) for name, rows in cells.items()}
+        require(
+            not _labels(table.names[column], _OCCASION) or len({*table.columns[column]}) == 1,
+            f"{table.source} holds more than one {table.names[column]}: save each in its own table",
+        )
+    notes += [f"cells are named by {' and '.join(map(table.name, labels))}"] * (len(labels) > 1)
+    notes += [f"columns not used: {listed(map(table.name, unused))}"] * bool(unused and not types)
+    if noise := [name for name, kind in types.items() if kind.lower() == "noise"]:
+        notes.append(f"marked as noise, and not read: {listed(noise)}")
+    return {name: times[rows] for name, rows in cells.items() if name not in noise}, types
 
 
 _LAYOUTS = "give columns headed cell and time, or one column of rising times for each cell"
@@ -67,18 +83,29 @@ def activity(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return the time of each row, and each cell's column. `taken` columns are the positions'."""
     clock = None if taken else columns.time_column(table, "keep one")
+    others = [c for c in range(len(table.names)) if c not in (clock, *taken)]
+    others = [column for column in others if not columns.is_counter(table, column)]
+    require(
+        len(others) == 1 or not any(_labels(table.names[column], _CELL) for column in others),
+        f"{table.source} has a row for each cell and time: give activity a column for each cell, "
+        "or read a list of events with --spikes",
+    )
+    # Beside cell_1 and cell_2, a heading with no number is behaviour, and no feature.
+    numbered = {c for c in others if re.search(r"\d|^$", table.names[c])}
     cells, unused = {}, []
-    for column, name in enumerate(table.names):
-        if column in (clock, *taken) or columns.is_counter(table, column):
-            continue
-        words = {*columns.words(name)}
-        if table.is_numeric(column) and not (words & _BEHAVIOUR and not words & _CELL):
+    for column in others:
+        words = {*columns.words(table.names[column])}
+        if 2 * len(numbered) > len(others):
+            is_cell = column in numbered and not words & {"x", "y", "z"}
+        else:
+            is_cell = not words & _BEHAVIOUR or bool(words & _CELL)
+        if is_cell and table.is_numeric(column) and table.units[column].lower() != "rejected":
             cells[_cell_name(table, column)] = table.numbers(column)
-        elif name:
-            unused.append(name)
+        elif table.names[column]:
+            unused.append(table.names[column])
     require(cells, f"{table.source} has no column of activity")
     require(len(cells) <= MAX_CELLS, f"{table.source} has over {MAX_CELLS:,} cells: transpose it?")
-    notes += [f"not taken as cells: {listed(unused)}"] * bool(unused)
+    notes += [f"not taken as cells: {listed(unused, 12)}"] * bool(unused)
     if clock is not None:
         return columns.seconds(table, clock, options.time_scale), cells
     require(

@@ -27,7 +27,8 @@ def words(name: str) -> list[str]:
 
 def named(table: Table, known: set[str]) -> list[int]:
     """Return the columns whose heading holds one of these words."""
-    return [column for column, name in enumerate(table.names) if known & {*words(name)}]
+    headings = [name or below for name, below in zip(table.names, table.units, strict=True)]
+    return [column for column, name in enumerate(headings) if known & {*words(name)}]
 
 
 def time_column(table: Table, advice: str) -> int | None:
@@ -43,10 +44,13 @@ def time_column(table: Table, advice: str) -> int | None:
 def is_counter(table: Table, column: int) -> bool:
     """Tell whether a column only numbers the rows."""
     heading = {*words(table.names[column])} - {"0", "id", "no", "num"}
-    if heading:
-        return heading <= COUNTER
-    values = numbers(table, column) if column == 0 and table.is_numeric(0) else np.zeros(0)
-    return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    if not (heading <= COUNTER if heading else column == 0) or not table.is_numeric(column):
+        return False
+    values = numbers(table, column)
+    steps = np.diff(values)
+    if heading:  # Some rows may have been deleted.
+        return bool(np.median(np.append(steps, 1)) <= 10 and (steps > 0).all())
+    return len(values) > 2 and values[0] in (0, 1) and bool((steps == 1).all())
 
 
 def numbers(table: Table, column: int) -> np.ndarray:

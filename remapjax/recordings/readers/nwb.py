@@ -71,7 +71,7 @@ def _contents(file: Any, asked: str | None) -> Contents:
         column("spike_times", np.asarray),
         notes,
         series.unit,
-        cell_types=column("cell_type", str),
+        cell_types=column("cell_type", lambda x: x.decode() if isinstance(x, bytes) else str(x)),
         observed=column("obs_intervals", lambda edges: np.reshape(edges, (-1, 2))),
     )
 

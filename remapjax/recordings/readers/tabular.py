@@ -1,5 +1,6 @@
 """A session as tables: positions, plain or from DeepLabCut, with spike times or binned activity."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,17 +17,18 @@ OPTIONS = tuple(Options.__dataclass_fields__)
 LIKELIHOOD = 0.9
 _PARTS = {"individuals", "bodyparts"}
 # In order, so that `spike_times` is spikes and `position_timestamps` is times.
-_WORDS_IN_FILE_NAMES = {
-    "activity": ("activity", "count", "feat"),
-    "spikes": ("spike",),
-    "times": ("timestamp", "times"),
-    "positions": ("pos", "track", "dlc"),
+_FILE_NAMES = {
+    "activity": r"activity|\b(counts|feat|features|events)\b",
+    "spikes": r"spike|\bunits\b",
+    "times": r"timestamp|\b(frame |^)times$",
+    "positions": r"position|dlc|\b(pos|track|tracking)\b",
 }
 
 
 def read(source: Path, options: Options) -> Contents:
     """Read a table of positions and those that the options name, or find them all in a folder."""
     notes: list[str] = []
+    stamps = options.times
     if source.is_dir():
         source, options = _in_folder(source, options, notes)
     require(not (options.spikes and options.activity), "give spikes or activity, not both")
@@ -36,7 +38,9 @@ def read(source: Path, options: Options) -> Contents:
         clock, unit = None, "pixels"
         positions = _body_part(table, headings, options, notes)
     else:
-        clock, place = _columns(table, options)
+        clock, place = _columns(
+            table, replace(options, times=stamps or (None if any(table.names) else options.times))
+        )
         positions = np.column_stack([columns.numbers(table, column) for column in place])
         unit = columns.length_unit(table, place)
         names = " and ".join(map(table.name, place))
@@ -49,10 +53,11 @@ def read(source: Path, options: Options) -> Contents:
     times = _times(table, clock, options, notes)
 
     if file := options.spikes or options.activity:
-        cell_table = table if file == source else read_long_table(file)
+        cell_table = table if file == source else read_long_table(file, ids=True)
         notes += _skipped(cell_table) if file != source else []
         if options.spikes:
-            return Contents(times, positions, cell_tables.spikes(cell_table, options), notes, unit)
+            trains, types = cell_tables.spikes(cell_table, options, notes)
+            return Contents(times, positions, trains, notes, unit, cell_types=types)
         taken = [clock, *place] if file == source else []
         bins, cells = cell_tables.activity(cell_table, times, taken, options, notes)
         return Contents(times, positions, cells, notes, unit, activity_times=bins)
@@ -64,9 +69,9 @@ def _in_folder(folder: Path, options: Options, notes: list[str]) -> tuple[Path, 
     """Tell a folder's tables apart by their names. Options come first."""
     found: dict[str, list[Path]] = {}
     for file in visible_files(folder):
-        name = file.name.lower()
-        roles = [r for r, parts in _WORDS_IN_FILE_NAMES.items() if any(x in name for x in parts)]
-        if roles and name.endswith(ENDINGS):
+        name = " ".join(columns.words(file.stem))
+        roles = [role for role, pattern in _FILE_NAMES.items() if re.search(pattern, name)]
+        if roles and file.suffix.lower() in ENDINGS:
             found.setdefault(roles[0], []).append(file)
     settled = ["spikes", "activity"] * bool(options.spikes or options.activity)
     settled += ["times"] * bool(options.times or options.frame_rate)
@@ -82,7 +87,12 @@ def _in_folder(folder: Path, options: Options, notes: list[str]) -> tuple[Path, 
             f"{folder} holds several tables of {role} ({listed(x.name for x in files)}): name the "
             "file of positions, and the others with --spikes, --activity or --times",
         )
-    notes.append("read " + ", ".join(f"{x[0].name} as {role}" for role, x in chosen.items()))
+    require(
+        not {"spikes", "activity"} <= chosen.keys(),
+        f"{folder} holds both spikes and activity ({listed(x[0].name for x in chosen.values())}): "
+        "name one with --spikes or --activity",
+    )
+    notes.append("found " + ", ".join(f"{x[0].name} as {role}" for role, x in chosen.items()))
     source = chosen.pop("positions")[0]
     return source, replace(options, **{role: x[0] for role, x in chosen.items()})  # type: ignore[arg-type]
 
@@ -106,9 +116,9 @@ def _columns(table: Table, options: Options) -> tuple[int | None, list[int]]:
         )
         return clock, asked or rest
 
-    clock = None if timed_elsewhere else columns.time_column(table, advice)
+    clock = None if options.times else columns.time_column(table, advice)
     if asked:
-        return clock, asked
+        return clock, [column for column in asked if column != clock] or asked
     x, y = (_axis(table, axis, advice) for axis in "xy")
     along = [c for c in columns.named(table, {"pos", "position", "linear"}) if c != clock]
     require(
@@ -175,6 +185,7 @@ def _times(table: Table, clock: int | None, options: Options, notes: list[str]) 
     """Return each row's time: from its column, from another table, or from the frame rate."""
     require(not (options.times and options.frame_rate), "give times or frame_rate, not both")
     if clock is not None:
+        notes += [f"times are from {table.name(clock)}"] * bool(options.times or options.frame_rate)
         return columns.seconds(table, clock, options.time_scale)
     # Frame numbers keep the rows in step when some have been deleted.
     counters = [c for c in range(len(table.names)) if columns.is_counter(table, c)]

@@ -1,0 +1,179 @@
+"""The two papers in one agent: it infers its context, and keeps value weights for each."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Bool, Float, Int, PRNGKeyArray
+
+from remapjax import checks, contexts, space
+from remapjax.checks import ArrayLike, require
+from remapjax.numerics import dot
+from remapjax.td import inputs
+from remapjax.td.learner import DIVERGENCE_FACTOR
+from remapjax.td.update import by_products
+from remapjax.td.values import solve_values
+
+LEARNERS = "gated", "oracle", "shared", "fresh"
+MAX_STEPS = 100_000_000
+
+
+class Gated(NamedTuple):
+    """Four learners on the same paths, in the order of `LEARNERS`.
+
+    `gated` infers the context, `oracle` is told the enclosure, `shared` has one map for all, and
+    `fresh` starts from 0 at each visit.
+
+    Attributes:
+        relative_value_error: (learners, visits) Eq. 2 at the end of each visit, over that
+            enclosure's error at w = 0.
+        weights: (learners, visits, cells) at the end of each visit.
+        diverged: Whether any learner's error was not finite, or over 100 times that at w = 0.
+        states: (visits, time) the bins of each visit's path.
+        posterior: The filter's beliefs. Check its `cap_reached`.
+    """
+
+    relative_value_error: Float[Array, "4 visits"]
+    weights: Float[Array, "4 visits cells"]
+    diverged: Bool[Array, ""]
+    states: Int[Array, "visits time"]
+    posterior: contexts.Posterior
+
+
+def context_gated_td(
+    key: PRNGKeyArray,
+    enclosures: ArrayLike,
+    cues: ArrayLike,
+    features: ArrayLike,
+    policy: space.Policy,
+    rewards: ArrayLike,
+    *,
+    discount: ArrayLike = 0.9,
+    learning_rate: ArrayLike = 0.03,
+    steps_per_update: int = 20,
+    updates_per_visit: int = 50,
+    prior: Any = None,
+    concentration: ArrayLike = None,
+    particles_per_count: int = 32,
+    max_contexts: int = 4,
+) -> Gated:
+    """Learn values over a schedule of visits, with and without inferring the context.
+
+    Each particle of the filter keeps weights for each of its contexts, and a new context starts at
+    0. After a visit's cue, its updates (Kuo et al., Eq. 3) go to each particle's current context,
+    and the agent acts on the posterior mean. Only cues, and only past ones, drive the inference.
+
+    Args:
+        key: A JAX random key.
+        enclosures: (visits,) which enclosure each visit is to, from 0. Only `oracle` is told.
+        cues: (visits, dimensions) what the agent sees at each visit. NaN marks a missing cue.
+        features: (bins, cells), the same in every enclosure.
+        policy: How the animal moves. Each visit starts from its stationary distribution.
+        rewards: (enclosures, bins).
+        discount: As for `td.learn`.
+        learning_rate: One number.
+        steps_per_update: The paper's T.
+        updates_per_visit: Updates made in each visit.
+        prior: As for `contexts.particle_filter`.
+        concentration: As for `contexts.particle_filter`.
+        particles_per_count: As for `contexts.particle_filter`.
+        max_contexts: As for `contexts.particle_filter`.
+    """
+    checks.key(key)
+    paid = inputs.as_floats("rewards", rewards)
+    require(paid.ndim == 2 and paid.size, f"rewards must be (enclosures, bins), got {paid.shape}")
+    _, discount = inputs.as_task(policy, paid[0], discount)
+    require(
+        checks.is_traced(rewards) or np.any(rewards, axis=1).all(),
+        "every enclosure needs some reward: errors are divided by its error at w = 0",
+    )
+    rule = f"whole numbers from 0 to {len(paid) - 1}, one for each row of rewards"
+    checks.each("enclosures", enclosures, rule, lambda x: (x >= 0) & (x < len(paid)) & (x % 1 == 0))
+    schedule = jnp.asarray(enclosures).astype(jnp.int32)
+    require(
+        schedule.ndim == 1 and schedule.size, f"enclosures must be (visits,), got {schedule.shape}"
+    )
+    steps = checks.count("steps_per_update", steps_per_update)
+    updates = checks.count("updates_per_visit", updates_per_visit)
+    checks.count("the steps of all visits", len(schedule) * updates * steps, most=MAX_STEPS)
+
+    path_key, filter_key = jax.random.split(key)
+    posterior = contexts.particle_filter(
+        filter_key,
+        cues,
+        prior=prior,
+        concentration=concentration,
+        particles_per_count=particles_per_count,
+        max_contexts=max_contexts,
+        record="weights",
+    )
+    seen = len(posterior.observations)
+    require(seen == len(schedule), f"there are {seen} rows of cues for {len(schedule)} visits")
+    keys = jax.vmap(jax.random.fold_in, (None, 0))(path_key, jnp.arange(seen, dtype=jnp.int32))
+    states = jax.vmap(lambda key: space.sample_path(key, policy, updates * steps))(keys)
+    task = inputs.as_features(features, policy.num_bins), policy, paid, discount
+    rate = inputs.as_rate(learning_rate)
+    return _learn(schedule, states, posterior, *task, rate, steps)
+
+
+@partial(jax.jit, static_argnames="steps")
+def _learn(
+    schedule: Array,
+    states: Array,
+    posterior: contexts.Posterior,
+    features: Array,
+    policy: space.Policy,
+    rewards: Array,
+    discount: Array,
+    rate: Array,
+    steps: int,
+) -> Gated:
+    cells = features.shape[1]
+    values = jax.vmap(solve_values, (None, 0, None))(policy, rewards, discount)
+
+    def visit(maps: Any, given: Any) -> tuple[Any, Array]:
+        (by_particle, by_enclosure, shared), (enclosure, path, choice, log_weights) = maps, given
+        matrix, fresh = _affine_map(path, features, rewards[enclosure], discount, rate, steps)
+        parents, current = (part.astype(jnp.int32) for part in choice)
+        # A context that a parent has not opened yet still holds zeros.
+        by_particle, at = by_particle[parents], (jnp.arange(len(parents)), current)
+        learned = dot(by_particle[at], matrix) + fresh[None]
+        oracle, shared = (
+            dot(weights, matrix) + fresh for weights in (by_enclosure[enclosure], shared)
+        )
+        maps = by_particle.at[at].set(learned), by_enclosure.at[enclosure].set(oracle), shared
+        return maps, jnp.stack([dot(jnp.exp(log_weights), learned), oracle, shared, fresh])
+
+    slots = posterior.state.log_shares.size, len(posterior.state.log_masses), cells
+    start = jnp.zeros(slots), jnp.zeros((len(rewards), cells)), jnp.zeros(cells)
+    visits = schedule, states, posterior.history, posterior.log_weights
+    weights = lax.scan(visit, start, visits)[1].swapaxes(0, 1)
+    true = values[schedule][None]
+    errors = ((dot(weights, features.T) - true) ** 2).sum(axis=-1) / (true**2).sum(axis=-1)
+    return Gated(errors, weights, ~(errors <= DIVERGENCE_FACTOR).all(), states, posterior)
+
+
+def _affine_map(
+    path: Array, features: Array, rewards: Array, discount: Array, rate: Array, steps: int
+) -> tuple[Array, Array]:
+    """Return M and u such that a visit's updates take any weights w to w M + u.
+
+    The rows of M are learners that start from unit weights and are paid nothing, and u is one
+    that starts from 0 and is paid.
+    """
+    cells = features.shape[1]
+    paid = (jnp.arange(cells + 1) == cells).astype(rewards.dtype)
+
+    def update(number: Array, rows: Array) -> Array:
+        window = lax.dynamic_slice_in_dim(path, number * steps, steps + 1)
+        unpaid = jax.vmap(by_products, (None, None, 0, None, None))(
+            features, window, rows, jnp.zeros_like(rewards), discount
+        )
+        earned = dot(rewards[window[:-1]], features[window[:-1]])
+        return rows + rate * (unpaid + paid[:, None] * earned[None])
+
+    rows = lax.fori_loop(0, (len(path) - 1) // steps, update, jnp.eye(cells + 1, cells))
+    return rows[:-1], rows[-1]

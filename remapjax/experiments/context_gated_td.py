@@ -1,0 +1,156 @@
+"""An extension: one agent that remaps as in Sanders et al., and learns as in Kuo et al."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jax import Array
+from jaxtyping import PRNGKeyArray
+
+from remapjax import agents, checks, fields, space
+from remapjax.checks import require
+from remapjax.experiments import _contexts, _learners
+from remapjax.sweeps import Experiment, Prepared, parameter
+from remapjax.sweeps.summary import estimate, grid_axes, usable
+
+VARIANTS = "", "no_cue_", "same_rewards_"
+LAST_VISITS = 20
+_VISITS_EACH, _MOST_VISITS = 40, 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(_contexts.ObserverConfig):
+    """Extension: an agent that infers its context, and keeps value weights for each."""
+
+    goals: tuple[tuple[tuple[float, float], ...], ...] = parameter(
+        _learners.BOX_GOALS[:2], "Each enclosure's rewarded place, or list of them", "m"
+    )
+    cues: tuple[tuple[float, ...], ...] = parameter(
+        (-0.5, 0.5), "Each enclosure's mean cue, or list of them"
+    )
+    schedule: tuple[int, ...] = parameter((), "Each visit's enclosure, from 0; by default in turn")
+    num_visits: int | None = parameter(
+        None, "Repeats the schedule to this length; by default its own, or 40 for each enclosure"
+    )
+    noise: float = parameter(0.15, "Standard deviation of each cue")
+    learning_rate: float = parameter(0.03, "Step size of each update")
+    discount: float = parameter(0.9, "Discount for each step")
+    steps_per_update: int = parameter(20, "Steps summed in one update: the paper's T")
+    updates_per_visit: int = parameter(50, "Updates made in each visit")
+    num_cells: int = parameter(49, "Place cells of peak 1, spread evenly over a 1 m box")
+    field_width: float = parameter(0.1, "Standard deviation of each field", "m")
+    reward_width: float = parameter(0.05, "Standard deviation of each reward", "m", static=True)
+    bin_size: float = parameter(0.05, "Side of a bin", "m", static=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_positive("noise", "learning_rate", "field_width")
+        require(
+            0 <= self.discount <= 1 - 1e-6,
+            f"discount must be from 0 to below 1, got {self.discount}",
+        )
+        cues, enclosures = (
+            checks.host_array("cues", self.cues),
+            len(self.goals) if np.iterable(self.goals) else 0,
+        )
+        require(
+            cues.size and cues.shape[:1] == (enclosures,),
+            f"cues and goals must each list every enclosure, got {self.cues!r:.60} "
+            f"and {self.goals!r:.60}",
+        )
+        checks.finite("cues", cues)
+        require(
+            np.ndim(self.schedule) == 1, "schedule must be a list of enclosures, such as [0,0,1]"
+        )
+        rule = f"enclosures from 0 to {enclosures - 1}, as cues and goals list {enclosures}"
+        checks.each(
+            "schedule", self.schedule, rule, lambda x: (x >= 0) & (x < enclosures) & (x % 1 == 0)
+        )
+        visits = len(self.schedule) or 1 if self.num_visits is None else self.num_visits
+        checks.count("num_visits", visits, least=max(1, len(self.schedule)), most=_MOST_VISITS)
+
+    @property
+    def enclosures(self) -> np.ndarray:
+        """Each visit's enclosure."""
+        order = np.array(self.schedule or range(len(self.goals)), np.int32)
+        return np.resize(order, self.num_visits or len(self.schedule) or _VISITS_EACH * len(order))
+
+
+def prepare(config: Config) -> Prepared:
+    """Build the box, and each enclosure's rewards."""
+    arena = space.Arena.box(bin_size=config.bin_size)
+    rewards = np.stack(
+        [space.gaussian_rewards(arena, goals, width=config.reward_width) for goals in config.goals]
+    )
+    centres, enclosures = fields.even_centres(arena, config.num_cells), config.enclosures
+    context = xr.Dataset(
+        {"enclosure": ("visit", enclosures)},
+        {"learner": list(agents.LEARNERS), "visit": np.arange(1, len(enclosures) + 1)},
+        {"data": "simulated", "figures": "context_gated_td"},
+    )
+    return Prepared((arena.centres, centres, space.random_walk(arena), rewards), context)
+
+
+def simulate(
+    key: PRNGKeyArray, config: Config, bins: Array, centres: Array, policy: Any, rewards: Array
+) -> dict[str, Array]:
+    """Run the four learners, and again on the same paths with no cue, and with equal rewards."""
+    cue_key, run_key = jax.random.split(key)
+    enclosures = config.enclosures
+    means = np.array(config.cues, float).reshape(len(config.cues), -1)
+    jitter = config.noise * jax.random.normal(cue_key, means[enclosures].shape)
+    features = fields.place_cells(bins, centres, width=config.field_width)
+    names = "discount", "learning_rate", "steps_per_update", "updates_per_visit"
+    options = config.filter() | {name: getattr(config, name) for name in names}
+
+    def run(cues: Array, paid: Array) -> agents.Gated:
+        return agents.context_gated_td(run_key, enclosures, cues, features, policy, paid, **options)
+
+    cues = jnp.stack([means[enclosures] + jitter, means.mean(axis=0, keepdims=True) + jitter])
+    paid = jnp.stack([rewards, jnp.broadcast_to(rewards[:1], rewards.shape)])
+    runs = jax.vmap(jax.vmap(run, (0, None)), (None, 0))(cues, paid)
+    errors = runs.relative_value_error
+    return {
+        "relative_value_error": errors[0, 0],
+        "no_cue_relative_value_error": errors[0, 1],
+        "same_rewards_relative_value_error": errors[1, 0],
+        "final_relative_value_error": errors[0, 0, :, -LAST_VISITS:].mean(axis=-1),
+        "num_contexts": (
+            runs.posterior.num_contexts[0, 0] * np.arange(1, config.max_contexts + 1)[None]
+        ).sum(axis=1),
+        "cap_reached": runs.posterior.cap_reached.any(),
+        "diverged": runs.diverged.any(),
+    }
+
+
+def summary(dataset: xr.Dataset) -> dict[str, Any]:
+    """Give each learner's error over the last visits, and the gated one's over the others'."""
+    capped = int(dataset["cap_reached"].sum())
+    result: dict[str, Any] = {"simulated": True, "runs_at_the_cap_on_contexts": capped}
+    if grid_axes(dataset):
+        return result
+    result["visits_averaged"] = min(LAST_VISITS, dataset.sizes["visit"])
+    for variant in VARIANTS:
+        last = usable(dataset, f"{variant}relative_value_error")[..., -LAST_VISITS:].mean("visit")
+        errors = {name: last.sel(learner=name).values for name in agents.LEARNERS}
+        if not variant:
+            result |= {f"{name}_error_mean_low_high": estimate(x) for name, x in errors.items()}
+        for other in "shared", "oracle":
+            name = f"{variant}gated_over_{other}_mean_low_high"
+            result[name] = estimate(errors["gated"] / errors[other])
+    return result
+
+
+EXPERIMENT = Experiment(
+    simulate,
+    Config(),
+    {f"{variant}relative_value_error": ("learner", "visit") for variant in VARIANTS}
+    | {"final_relative_value_error": ("learner",), "num_contexts": ("visit",)},
+    name="context-gated-td",
+    prepare=prepare,
+    summary=summary,
+    runs_per_core=16,
+)
