@@ -31,7 +31,7 @@ class Config:
     arena: Literal["box", "disc"] = parameter(
         "box", "A 1 m box from (0, 0), or a 1 m disc about it"
     )
-    walls: tuple[tuple[float, float, float, float], ...] = parameter(
+    walls: tuple[Any, ...] = parameter(
         (), "Rectangles [left, bottom, right, top]; every bin that one touches is a wall", "m"
     )
     goal: tuple[float, ...] = parameter((), "[x, y]; by default each seed draws its own", "m")

@@ -25,12 +25,10 @@ _VISITS_EACH, _MOST_VISITS = 40, 100_000
 class Config(_contexts.ObserverConfig):
     """Extension: an agent that infers its context, and keeps value weights for each."""
 
-    goals: tuple[tuple[tuple[float, float], ...], ...] = parameter(
+    goals: tuple[Any, ...] = parameter(
         _learners.BOX_GOALS[:2], "Each enclosure's rewarded place, or list of them", "m"
     )
-    cues: tuple[tuple[float, ...], ...] = parameter(
-        (-0.5, 0.5), "Each enclosure's mean cue, or list of them"
-    )
+    cues: tuple[Any, ...] = parameter((-0.5, 0.5), "Each enclosure's mean cue, or list of them")
     schedule: tuple[int, ...] = parameter((), "Each visit's enclosure, from 0; by default in turn")
     num_visits: int | None = parameter(
         None, "Repeats the schedule to this length; by default its own, or 40 for each enclosure"

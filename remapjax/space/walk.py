@@ -67,7 +67,7 @@ def walk(
 
 
 def random_words(
-    stream: UInt32[Array, "2"], steps: UInt32[Array, " time"]
+    stream: UInt32[Array, "2 ..."], steps: UInt32[Array, " time"]
 ) -> UInt32[Array, " time"]:
     """Hash step numbers with Threefry-2x32 (20 rounds; Salmon et al. 2011).
 

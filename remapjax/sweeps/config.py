@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, NoReturn, Union, get_args, get_orig
 
 from remapjax.checks import InputError, require, suggestion
 
+_ANY_DEPTH = 32
 _KINDS = {float: "a number", int: "a whole number", bool: "true or false", str: "text"}
 
 
@@ -133,7 +134,8 @@ def _depth(value: Any) -> int:
 
 def _declared_depth(hint: Any) -> int:
     nested = get_origin(hint) in (tuple, list)
-    return 1 + max(map(_declared_depth, get_args(hint)), default=0) if nested else 0
+    inner = [_ANY_DEPTH if part is Any else _declared_depth(part) for part in get_args(hint)]
+    return 1 + max(inner, default=0) if nested else 0
 
 
 def _frozen(value: Any) -> Any:

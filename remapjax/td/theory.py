@@ -31,7 +31,7 @@ from remapjax.td.learner import MAX_STEPS_PER_UPDATE, recorded_updates
 from remapjax.td.values import error_over_bins, solve_values
 
 MAX_BINS = 4096
-_MOST_EXCESS, _MOST_STEP = 0.3, 0.15
+_MOST_EXCESS, _MOST_STEP = 0.3, 0.1
 _GROWTH = 1.2  # Q is computed afresh each time the number of updates has grown by this factor.
 
 
@@ -43,8 +43,8 @@ class Theory(NamedTuple):
         weights: (cells,) their mean weights after the last update.
         covariance: (cells, cells) the covariance of those weights.
         holds: Whether the rate is small enough for the expansion. It is, if noise changes the error
-            by under 30%, an update takes under 15% of any direction's error, and the term in K is
-            under 15% of that in A. Then `value_error` is good to about 5%.
+            by under 30%, an update takes under 10% of any direction's error, and the term in K is
+            under 10% of that in A. Then `value_error` is good to about 5%.
     """
 
     value_error: Float[Array, " records"]
