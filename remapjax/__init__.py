@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING, Any
 from remapjax.checks import InputError
 
 if TYPE_CHECKING:
-    from remapjax import adapt, agents, contexts, experiments, fields, recordings, space, sweeps, td
+    from remapjax import (
+        adapt,
+        agents,
+        contexts,
+        experiments,
+        fields,
+        recordings,
+        report,
+        space,
+        sweeps,
+        td,
+    )
     from remapjax.sweeps import Experiment, Prepared, Slurm, load, parameter, sweep
 
 __all__ = [
@@ -25,6 +36,7 @@ __all__ = [
     "load",
     "parameter",
     "recordings",
+    "report",
     "space",
     "sweep",
     "sweeps",

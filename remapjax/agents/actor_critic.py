@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
         widths: (cells,) at the end, in metres.
         policy: (bins, 4) the final chance of a step along +x, -x, +y and -y.
         values: (bins,) the critic's final estimate.
-        path_over_shortest: The final policy's exact mean episode length, over the least possible.
+        path_over_shortest: The final policy's exact steps for each goal, over the least possible.
         success: Its exact chance of reaching the goal within `max_episode_steps`.
         collapsed: Whether that chance is under 90%, or the parameters are not finite.
     """
@@ -145,10 +145,18 @@ def actor_critic(
     require(steps % records == 0, f"num_records, {records}, must divide num_steps, {steps}")
     limit = checks.count("max_episode_steps", max_episode_steps, most=1_000_000)
 
+    target = maze.goal_bin(arena, goal, limit)
+    size = np.hypot(*arena.mask.shape) * arena.bin_size
+    near = "in metres, within the arena's size of its middle"
+    checks.each("centres", centres, near, lambda x: np.abs(x - arena.centres.mean(axis=0)) < size)
+    require(
+        callable(optimiser), "optimiser must make one from a rate: optax.adam, not optax.adam(0.01)"
+    )
+
     log_widths = jnp.log(jnp.broadcast_to(jnp.asarray(width, float), cells))
     agent = Agent(jnp.zeros(cells), jnp.zeros((4, cells)), start.T, log_widths)
     settings = Agent(*(jnp.asarray(x, float) for x in rates.values())), jnp.asarray(discount, float)
-    task = maze.goal_bin(arena, goal), jnp.asarray(random_sign, bool), *settings
+    task = target, jnp.asarray(random_sign, bool), *settings
     plan = _Plan(optimiser, records, steps // records, limit)
     return _run(key, agent, task, _Floor(arena.centres, maze.moves(arena), maze.walls(arena)), plan)
 
@@ -161,7 +169,8 @@ def _run(key: PRNGKeyArray, agent: Agent, task: Any, floor: _Floor, plan: _Plan)
     firing = _fire(jax.tree.map(lambda x: x[..., None], agent), floor, everywhere)[0].T
     policy = jax.nn.softmax(dot(firing, agent.actor.T))
     length, success = maze.evaluate(policy, moves, goal, plan.max_episode_steps)
-    ratio = length / (maze.shortest_paths(moves, goal).sum() / (len(moves) - 1))
+    success = jnp.where(goal < 0, jnp.nan, success)
+    ratio = length / success / (maze.shortest_paths(moves, goal).sum() / (len(moves) - 1))
     values = dot(firing, agent.critic)
     return Outcome(
         goals, agent.centres.T, widths, policy, values, ratio, success, ~(success >= 0.9)

@@ -52,7 +52,7 @@ def context_gated_td(
     rewards: ArrayLike,
     *,
     discount: ArrayLike = 0.9,
-    learning_rate: ArrayLike = 0.03,
+    learning_rate: ArrayLike = 0.04,
     steps_per_update: int = 20,
     updates_per_visit: int = 50,
     prior: Any = None,
@@ -70,7 +70,7 @@ def context_gated_td(
         key: A JAX random key.
         enclosures: (visits,) which enclosure each visit is to, from 0. Only `oracle` is told.
         cues: (visits, dimensions) what the agent sees at each visit. NaN marks a missing cue.
-        features: (bins, cells), the same in every enclosure.
+        features: (bins, cells), the same in every enclosure, from `fields.normalise`.
         policy: How the animal moves. Each visit starts from its stationary distribution.
         rewards: (enclosures, bins).
         discount: As for `td.learn`.

@@ -27,19 +27,32 @@ def moves(arena: Arena) -> Int[np.ndarray, "bins 4"]:
     return np.where(reached < 0, np.arange(arena.num_bins)[:, None], reached).astype(np.int32)
 
 
-def goal_bin(arena: Arena, goal: ArrayLike) -> Int[Array, ""]:
-    """Return the goal's bin, refusing one that some start cannot reach."""
+def goal_bin(arena: Arena, goal: ArrayLike, limit: int) -> Int[Array, ""]:
+    """Return the goal's bin, refusing one that some start cannot reach within `limit` steps.
+
+    A traced goal cannot be refused, so one that is off the floor gives -1.
+    """
+    require(isinstance(arena, Arena), f"arena must be a space.Arena, got {type(arena).__name__}")
     point = checks.points("goal", goal)
     require(len(point) == 1, f"there must be one goal, got {len(point)}")
     require(arena.num_bins > 1, "the arena needs a bin to start from besides the goal")
-    if not checks.is_traced(point):
-        x, y = point[0]
-        require(
-            arena.locate(point[0]) >= 0,
-            f"the goal ({x:g}, {y:g}) is in a wall, or outside the arena",
-        )
     require_connected(arena)
-    return jnp.argmin(((jnp.asarray(arena.centres) - point) ** 2).sum(axis=1)).astype(jnp.int32)
+    if checks.is_traced(point):
+        gaps = jnp.abs(jnp.asarray(arena.centres) - point).max(axis=1)
+        return jnp.where(gaps.min() < 0.501 * arena.bin_size, gaps.argmin(), -1).astype(jnp.int32)
+    (x, y), target = point[0], int(arena.locate(point[0]))
+    require(target >= 0, f"the goal ({x:g}, {y:g}) is in a wall, or outside the arena")
+    steps = csgraph.dijkstra(_graph(moves(arena)), indices=target, unweighted=True).max()
+    require(
+        steps <= limit,
+        f"the goal is up to {steps:.0f} steps from a start, and max_episode_steps is {limit}",
+    )
+    return jnp.int32(target)
+
+
+def _graph(moves: np.ndarray) -> sparse.csr_array:
+    sources, shape = np.arange(len(moves), dtype=np.int32).repeat(4), (len(moves),) * 2
+    return sparse.csr_array((np.ones(moves.size), (sources, moves.ravel())), shape=shape)
 
 
 def require_connected(arena: Arena) -> None:
@@ -86,14 +99,11 @@ def walls(arena: Arena) -> Walls | None:
     sides = ConvexHull(corners.reshape(-1, 2)).equations
     if arena.mask.ravel()[(squares @ sides[:, :2].T + sides[:, 2] < -0.5).all(axis=1)].all():
         return None
-    bins = checks.count(
-        "the bins of an arena with inner walls", arena.num_bins, most=MAX_WALLED_BINS
-    )
-    reached, graph = moves(arena), sparse.lil_array((bins, bins))
+    checks.count("the bins of an arena with inner walls", arena.num_bins, most=MAX_WALLED_BINS)
+    reached, graph = moves(arena), _graph(moves(arena)).tolil()
     for first, second in (0, 2), (0, 3):  # Diagonal steps, where both ways round are open.
         one, other = reached[reached[:, first], second], reached[reached[:, second], first]
         graph[np.flatnonzero(one == other), one[one == other]] = np.sqrt(2)
-    graph[np.arange(bins)[:, None], reached] = 1
     routes = csgraph.dijkstra(graph.tocsr(), directed=False)
     # Taking off the same routes with no walls leaves exactly 0 between bins in plain sight.
     x, y = (np.abs(axis[:, None] - axis) for axis in np.argwhere(arena.mask).T)

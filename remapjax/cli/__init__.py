@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from remapjax.checks import InputError
-from remapjax.cli import contexts_command, recording_commands, study_commands, sweep_commands
+from remapjax.cli import (
+    contexts_command,
+    recording_commands,
+    reproduce_command,
+    study_commands,
+    sweep_commands,
+)
 
 app = App(
     name="remapjax",
@@ -16,6 +22,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
+app.command(reproduce_command.reproduce, sort_key=0)
 app.command(recording_commands.inspect, sort_key=1)
 app.command(recording_commands.learn, sort_key=2)
 app.command(study_commands.compare, sort_key=3)

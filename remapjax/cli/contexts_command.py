@@ -13,6 +13,7 @@ from cyclopts import Parameter
 from remapjax.checks import require
 from remapjax.cli import text
 from remapjax.cli.options import Json, Whole
+from remapjax.tables import as_json
 
 Names = Annotated[list[str] | None, Parameter(json_list=False)]
 
@@ -72,7 +73,7 @@ def contexts(
         report=lambda line: print(f"{line} ...", file=sys.stderr),
     )
     summary = _summary(visits, found) | {"concentration": concentration, "seed": seed}
-    written = text.as_json(summary).encode()
+    written = as_json(summary).encode()
     folder = _free_folder(out, table, written)
 
     store = Store(folder)

@@ -91,6 +91,8 @@ def _learning(summary: Summary) -> Iterator[str]:
             ("  least-squares floor", number(summary["floor_relative_value_error"])),
         ]
     )
+    if summary.get("theory_holds") is False:
+        yield "No theory is drawn: the rate is too high for it, or the bins or cells too many."
 
 
 def _points(summary: Summary) -> Iterator[str]:

@@ -68,13 +68,18 @@ def _values(field: Parameter, text: str) -> Any:
     if field.kind in (int, float) and ":" in text:
         return _span(field, text)
     if field.kind is None and text.startswith("["):
-        return _literal(text)
+        require(
+            not isinstance(value := literal(text), str),
+            f"{field.name} takes one list as a whole, such as [1,2], and cannot be swept: got {text}",
+        )
+        return value
     parts = [part.strip() for part in text.removeprefix("[").removesuffix("]").split(",")]
-    values = parts if field.kind is str else [_literal(part) for part in parts]
+    values = parts if field.kind is str else [literal(part) for part in parts]
     return values if len(values) > 1 or text.startswith("[") else values[0]
 
 
-def _literal(text: str) -> Any:
+def literal(text: str) -> Any:
+    """Read a number, true or false, or a list."""
     for parse in int, float, lambda text: tomllib.loads(f"value = {text.lower()}")["value"]:
         try:
             return parse(text)

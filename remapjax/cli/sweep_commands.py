@@ -1,7 +1,6 @@
 """`remapjax list`, `run` and `plot`."""
 
 import inspect
-import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -168,22 +167,11 @@ def _report(
     dataset: Any, out: Path, folder: Path, add_summary: Any, json: bool, keep_summary: bool = False
 ) -> None:
     """Write the summary and figures beside the results, and print the summary."""
-    from remapjax import plots, tables
-    from remapjax.sweeps import summarise
+    from remapjax import report
     from remapjax.sweeps.store import Store
 
-    store, files = Store(folder), []
-    summary = summarise(dataset) | (add_summary(dataset) if add_summary else {})
-    for name, figure in plots.figures(dataset).items():
-        for kind in "png", "pdf":
-            figure.savefig(picture := io.BytesIO(), format=kind)
-            store.write(f"{name}.{kind}", picture.getvalue())
-        files.append(str(folder / f"{name}.png"))
-    written: dict[str, Any] = {"out": str(out), "figures": files}
-    for name, rows in summary.pop("tables", {}).items():
-        store.write(f"{name}.csv", tables.as_csv(rows).encode("utf-8-sig"))
-        written.setdefault("tables", []).append(str(folder / f"{name}.csv"))
-    store.write("summary.json", text.as_json(summary).encode(), exclusive=keep_summary)
+    summary = report.write_results(dataset, folder, add_summary, keep_summary=keep_summary)
+    summary["out"] = str(out)
     if "comparison" in summary:
-        store.write("summary.txt", "\n".join([*results(summary | written)]).encode() + b"\n")
-    text.show(summary | written, results, json)
+        Store(folder).write("summary.txt", "\n".join([*results(summary), ""]).encode())
+    text.show(summary, results, json)

@@ -7,6 +7,7 @@ from typing import Any
 from rich.filesize import decimal
 
 from remapjax.checks import listed
+from remapjax.tables import as_json
 
 Summary = dict[str, Any]
 
@@ -14,15 +15,6 @@ Summary = dict[str, Any]
 def show(summary: Summary, in_words: Callable[[Summary], Iterable[str]], json: bool) -> None:
     """Print a summary on standard output."""
     print(as_json(summary) if json else "\n".join(in_words(summary)))
-
-
-def as_json(summary: Summary) -> str:
-    """Return strict JSON, with null for a number that is not finite."""
-    loose = json.dumps(
-        summary,
-        default=lambda array: array.values.tolist() if hasattr(array, "dims") else array.tolist(),
-    )
-    return json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=1)
 
 
 def pairs(summary: Summary) -> Iterator[str]:

@@ -163,6 +163,10 @@ def summary(dataset: xr.Dataset) -> dict[str, Any]:
             "relative_value_error": number(final["mean"]),
             "relative_value_error_interval": [number(final["low"]), number(final["high"])],
             "error_drop": number(final["mean"] - 1),
-            **{name: number(dataset[name]) for name in SHARED if name not in DIMS},
+            **{
+                name: number(dataset[name])
+                for name in SHARED
+                if name not in DIMS and name in dataset
+            },
         }
     return result

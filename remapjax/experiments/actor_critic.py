@@ -21,7 +21,7 @@ from remapjax.sweeps.summary import estimate, grid_axes, number
 AGENTS = "plastic", "frozen", "random-sign"
 NEAR, GOOD_PATH = 0.15, 1.2
 _WALL_CLEARANCE = 3  # Bins between a random goal and any wall.
-_EXAMPLE_PATHS = 6
+_EXAMPLE_PATHS, _USUAL_CELLS = 6, 25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +39,10 @@ class Config:
     num_cells: int = parameter(25, "Place cells, placed at random")
     field_width: float = parameter(0.2, "Standard deviation of each field at first", "m")
     discount: float = parameter(0.9, "Discount for each step")
-    critic_rate: float = parameter(0.1, "Learning rate of the value weights")
-    actor_rate: float = parameter(0.3, "Learning rate of the action weights")
+    critic_rate: float = parameter(
+        0.1, "Learning rate of the value weights; more than 25 cells share it"
+    )
+    actor_rate: float = parameter(0.3, "Learning rate of the action weights, likewise")
     centre_rate: float = parameter(0.003, "Learning rate of the fields' centres")
     width_rate: float = parameter(0.1, "Learning rate of the fields' log widths")
     optimiser: Literal["sgd", "adam"] = parameter("sgd", "From optax; adam needs far lower rates")
@@ -64,10 +66,12 @@ class Config:
         arena, walls = shape(1.0, bin_size=self.bin_size), checks.host_array("walls", self.walls)
         require(
             not walls.size
-            or (walls.shape[-1:] == (4,) and (walls[..., :2] < walls[..., 2:]).all()),
-            f"each of walls must be [left, bottom, right, top], got {self.walls!r:.60}",
+            or (walls.shape[-1:] == (4,) and (walls[..., :2] <= walls[..., 2:]).all()),
+            f"each of walls must be [left, bottom, right, top], in that order, got {self.walls!r:.60}",
         )
         low, high = np.split(walls.reshape(-1, 1, 4), 2, axis=-1)
+        # A line along the edge of two bins walls the one beyond it.
+        high = np.maximum(high, low + self.bin_size / 100)
         half = 0.499 * self.bin_size
         touched: Any = ((arena.centres > low - half) & (arena.centres < high + half)).all(axis=-1)
         require(touched.any(axis=1).all(), "one of the walls lies outside the arena")
@@ -80,7 +84,7 @@ def prepare(config: Config) -> Prepared:
     maze.require_connected(arena)
     # In a narrow maze, the bins furthest from the walls serve.
     clearance = ndimage.distance_transform_cdt(np.pad(arena.mask, 1))[1:-1, 1:-1][arena.mask]
-    sites = arena.centres[clearance >= min(_WALL_CLEARANCE + 1, np.quantile(clearance, 0.75))]
+    sites = np.flatnonzero(clearance >= min(_WALL_CLEARANCE + 1, np.quantile(clearance, 0.75)))
     steps = config.num_steps // config.num_records * np.arange(1, config.num_records + 1)
     context = xr.Dataset(
         {"bin_centres": (("bin", "xy"), arena.centres)},
@@ -90,7 +94,7 @@ def prepare(config: Config) -> Prepared:
             "step": steps,
             "action": ["+x", "-x", "+y", "-y"],
         },
-        {"data": "simulated", "figures": "actor_critic"},
+        {"data": "simulated", "figures": "actor_critic", "title": "Extension: actor-critic"},
     )
     return Prepared((sites,), context)
 
@@ -99,15 +103,22 @@ def simulate(key: PRNGKeyArray, config: Config, sites: Array) -> dict[str, Array
     """Run three agents from the same fields, with the same goal and starts."""
     goal_key, decoy_key, place_key, jitter_key, run_key, path_key = jax.random.split(key, 6)
     arena = config.floor()
-    given = np.array(config.goal) if len(config.goal) else jax.random.choice(goal_key, sites)
-    target = maze.goal_bin(arena, given)
-    goal = jnp.asarray(arena.centres)[target]
-    apart = jnp.linalg.norm(sites - goal[None], axis=1)
-    far = apart >= jnp.minimum(2 * NEAR, apart.max())
-    decoy = jax.random.choice(decoy_key, sites, p=far / far.sum())
-    centres = jax.random.choice(place_key, jnp.asarray(arena.centres), (config.num_cells,))
-    centres += config.bin_size * jax.random.uniform(jitter_key, centres.shape, float, -0.5, 0.5)
-    names = "discount", "critic_rate", "actor_rate", "num_steps", "num_records", "max_episode_steps"
+    places, limit = jnp.asarray(arena.centres), config.max_episode_steps
+    # Draws of fixed types give the same agents in either precision.
+    drawn = places[sites[jax.random.randint(goal_key, (), 0, len(sites), jnp.int32)]]
+    target = maze.goal_bin(arena, config.goal or drawn, limit)
+    goal, steps = places[target], maze.shortest_paths(jnp.asarray(maze.moves(arena)), target)
+    apart = steps[sites]
+    lots = jax.random.uniform(decoy_key, apart.shape, jnp.float32)
+    decoy = sites[
+        jnp.argmax(lots + (apart >= jnp.minimum(3 * NEAR / config.bin_size, apart.max())))
+    ]
+    cells = config.num_cells
+    centres = places[jax.random.randint(place_key, (cells,), 0, len(places), jnp.int32)]
+    centres += config.bin_size * jax.random.uniform(jitter_key, (cells, 2), jnp.float32, -0.5, 0.5)
+    # More cells would otherwise act as a higher rate, and make frozen agents collapse.
+    share = min(1, _USUAL_CELLS / cells)
+    names = "discount", "num_steps", "num_records", "max_episode_steps"
     options = {name: getattr(config, name) for name in names}
 
     def run(plastic: Array, random_sign: Array) -> agents.Outcome:
@@ -117,6 +128,8 @@ def simulate(key: PRNGKeyArray, config: Config, sites: Array) -> dict[str, Array
             goal,
             centres,
             width=config.field_width,
+            critic_rate=share * config.critic_rate,
+            actor_rate=share * config.actor_rate,
             centre_rate=plastic * config.centre_rate,
             width_rate=plastic * config.width_rate,
             random_sign=random_sign,
@@ -128,12 +141,16 @@ def simulate(key: PRNGKeyArray, config: Config, sites: Array) -> dict[str, Array
         return (jnp.linalg.norm(points - place[None], axis=1) <= NEAR).sum()
 
     runs = jax.vmap(run)(jnp.array([1.0, 0.0, 1.0]), jnp.array([False, False, True]))
+    totals = runs.goals_reached.sum(axis=1)
     policies = jnp.concatenate([jnp.full_like(runs.policy[:1], 0.25), runs.policy])
     paths = jax.vmap(lambda policy: _paths(path_key, config, arena, target, policy))(policies)
     return {
+        "plastic_gain": totals[0] / jnp.maximum(totals[1], 1) - 1,
+        "plastic_collapsed": runs.collapsed[0],
+        "frozen_collapsed": runs.collapsed[1],
         "goal_position": goal,
         "goals_reached": runs.goals_reached,
-        "total_goals": runs.goals_reached.sum(axis=1),
+        "total_goals": totals,
         "path_over_shortest": runs.path_over_shortest,
         "success": runs.success,
         "collapsed": runs.collapsed,
@@ -145,7 +162,7 @@ def simulate(key: PRNGKeyArray, config: Config, sites: Array) -> dict[str, Array
         "paths_after": paths[1:],
         "near_goal_before": near(centres, goal),
         "near_goal": jax.vmap(near, (0, None))(runs.centres, goal),
-        "near_decoy": jax.vmap(near, (0, None))(runs.centres, decoy),
+        "near_decoy": jax.vmap(near, (0, None))(runs.centres, places[decoy]),
     }
 
 
@@ -168,10 +185,15 @@ def _paths(
 def summary(dataset: xr.Dataset) -> dict[str, Any]:
     """Count the collapsed agents, which stay in every mean: they are part of the result."""
     result: dict[str, Any] = {"simulated": True}
-    for name in AGENTS:
-        result[f"{name}_collapsed"] = int(dataset["collapsed"].sel(agent=name).sum())
     if grid_axes(dataset):
         return result
+    for name in AGENTS:
+        result[f"{name}_collapsed"] = int(dataset["collapsed"].sel(agent=name).sum())
+    if 4 * max(result["plastic_collapsed"], result["frozen_collapsed"]) > dataset.sizes["seed"]:
+        result["advice"] = (
+            "many agents fail, so the gain means little: lower the rates or, for long paths, "
+            "raise discount, num_steps and max_episode_steps"
+        )
     if "finished" in dataset:
         dataset = dataset.isel(seed=dataset["finished"].values)
     frozen = dataset["total_goals"].sel(agent="frozen")

@@ -16,8 +16,8 @@ from remapjax import adapt, checks, fields, recordings, space, td
 from remapjax.adapt.cross_entropy import require_elite
 from remapjax.checks import require
 from remapjax.experiments._learners import BOX_GOALS
-from remapjax.sweeps import Experiment, Prepared, over_seeds, parameter
-from remapjax.sweeps.summary import grid_axes, number
+from remapjax.sweeps import Experiment, Prepared, parameter
+from remapjax.sweeps.summary import estimate, grid_axes, usable
 
 _EXTREMES, _NEAR = 5, 0.12
 _MOST_FRAMES, _CURVE_POINTS, _CURVE_LENGTH = 50, 50, 5
@@ -226,10 +226,7 @@ def summary(dataset: xr.Dataset) -> dict[str, Any]:
     for name in sorted(
         names, key=lambda name: name.removeprefix("control_").removeprefix("start_")
     ):
-        statistics = over_seeds(effects, name)
-        result[f"{name}_mean_low_high"] = [
-            number(statistics[key]) for key in ("mean", "low", "high")
-        ]
+        result[f"{name}_mean_low_high"] = estimate(usable(effects, name))
     return result
 
 

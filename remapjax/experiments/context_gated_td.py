@@ -33,23 +33,27 @@ class Config(_contexts.ObserverConfig):
     num_visits: int | None = parameter(
         None, "Repeats the schedule to this length; by default its own, or 40 for each enclosure"
     )
+    max_contexts: int = parameter(
+        4, "Cap on contexts; at least one more than the enclosures is used"
+    )
     noise: float = parameter(0.15, "Standard deviation of each cue")
-    learning_rate: float = parameter(0.03, "Step size of each update")
+    learning_rate: float = parameter(0.04, "Step size of each update")
     discount: float = parameter(0.9, "Discount for each step")
     steps_per_update: int = parameter(20, "Steps summed in one update: the paper's T")
     updates_per_visit: int = parameter(50, "Updates made in each visit")
-    num_cells: int = parameter(49, "Place cells of peak 1, spread evenly over a 1 m box")
+    num_cells: int = parameter(49, "Place cells, spread evenly over a 1 m box")
     field_width: float = parameter(0.1, "Standard deviation of each field", "m")
     reward_width: float = parameter(0.05, "Standard deviation of each reward", "m", static=True)
     bin_size: float = parameter(0.05, "Side of a bin", "m", static=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_positive("noise", "learning_rate", "field_width")
+        self.require_positive("learning_rate", "field_width")
         require(
             0 <= self.discount <= 1 - 1e-6,
             f"discount must be from 0 to below 1, got {self.discount}",
         )
+        checks.non_negative("noise", self.noise)
         cues, enclosures = (
             checks.host_array("cues", self.cues),
             len(self.goals) if np.iterable(self.goals) else 0,
@@ -87,7 +91,11 @@ def prepare(config: Config) -> Prepared:
     context = xr.Dataset(
         {"enclosure": ("visit", enclosures)},
         {"learner": list(agents.LEARNERS), "visit": np.arange(1, len(enclosures) + 1)},
-        {"data": "simulated", "figures": "context_gated_td"},
+        {
+            "data": "simulated",
+            "figures": "context_gated_td",
+            "title": "Extension: context-gated TD",
+        },
     )
     return Prepared((arena.centres, centres, space.random_walk(arena), rewards), context)
 
@@ -100,9 +108,11 @@ def simulate(
     enclosures = config.enclosures
     means = np.array(config.cues, float).reshape(len(config.cues), -1)
     jitter = config.noise * jax.random.normal(cue_key, means[enclosures].shape)
-    features = fields.place_cells(bins, centres, width=config.field_width)
+    features = fields.normalise(fields.place_cells(bins, centres, width=config.field_width))
     names = "discount", "learning_rate", "steps_per_update", "updates_per_visit"
     options = config.filter() | {name: getattr(config, name) for name in names}
+
+    options["max_contexts"] = cap = max(config.max_contexts, len({*enclosures}) + 1)
 
     def run(cues: Array, paid: Array) -> agents.Gated:
         return agents.context_gated_td(run_key, enclosures, cues, features, policy, paid, **options)
@@ -111,14 +121,18 @@ def simulate(
     paid = jnp.stack([rewards, jnp.broadcast_to(rewards[:1], rewards.shape)])
     runs = jax.vmap(jax.vmap(run, (0, None)), (None, 0))(cues, paid)
     errors = runs.relative_value_error
+    final = errors[0, 0, :, -LAST_VISITS:].mean(axis=-1)
     return {
         "relative_value_error": errors[0, 0],
         "no_cue_relative_value_error": errors[0, 1],
         "same_rewards_relative_value_error": errors[1, 0],
-        "final_relative_value_error": errors[0, 0, :, -LAST_VISITS:].mean(axis=-1),
-        "num_contexts": (
-            runs.posterior.num_contexts[0, 0] * np.arange(1, config.max_contexts + 1)[None]
-        ).sum(axis=1),
+        "final_relative_value_error": final,
+        "gated_error": final[0],
+        "gated_over_oracle": final[0] / final[1],
+        "gated_over_shared": final[0] / final[2],
+        "num_contexts": (runs.posterior.num_contexts[0, 0] * np.arange(1, cap + 1)[None]).sum(
+            axis=1
+        ),
         "cap_reached": runs.posterior.cap_reached.any(),
         "diverged": runs.diverged.any(),
     }
@@ -131,6 +145,12 @@ def summary(dataset: xr.Dataset) -> dict[str, Any]:
     if grid_axes(dataset):
         return result
     result["visits_averaged"] = min(LAST_VISITS, dataset.sizes["visit"])
+    result["enclosures"] = len(np.unique(dataset["enclosure"]))
+    result["contexts_inferred"] = float(dataset["num_contexts"][:, -1].mean())
+    if result["contexts_inferred"] < result["enclosures"] - 0.5:
+        result["advice"] = (
+            "telling enclosures apart takes more num_visits, or a higher concentration"
+        )
     for variant in VARIANTS:
         last = usable(dataset, f"{variant}relative_value_error")[..., -LAST_VISITS:].mean("visit")
         errors = {name: last.sel(learner=name).values for name in agents.LEARNERS}

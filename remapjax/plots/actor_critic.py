@@ -51,12 +51,16 @@ def _results(dataset: xr.Dataset) -> Figure:
     goals.set(title="Learning", ylabel=f"goals in each {int(dataset['step'][0]):,} steps")
     paths.set(
         title="The final policy",
-        xlabel="mean path / shortest path",
+        xlabel="steps for each goal / shortest path",
         ylabel="share of agents at or below",
     )
     paths.set(xscale="log", ylim=(0, 1.02))
-    for panel in goals, paths, near:
-        panel.legend()
+    paths.xaxis.set_major_formatter("{x:g}")
+    paths.xaxis.set_minor_formatter("")
+    paths.set_xlim(0.9, min(max(10, paths.get_xlim()[1]), 1000))
+    paths.legend(loc="lower right", frameon=True, edgecolor="none")
+    goals.legend()
+    near.legend()
     return figure
 
 
@@ -81,7 +85,7 @@ def _example(run: xr.Dataset) -> Figure:
     for panels, (words, (colour, paths, policy, centres, widths)) in zip(
         columns, stages.items(), strict=True
     ):
-        for panel, what in zip(panels, ("Paths", "Mean move", "Fields"), strict=True):
+        for panel, what in zip(panels, ("Paths", "Mean move", "Fields, ± 1 sd"), strict=True):
             _draw_floor(panel, run, f"{what}: {words}")
         for index, path in enumerate(np.asarray(paths, int)):
             line = places[path] + size * (index - len(paths) / 2) / 20

@@ -1,7 +1,8 @@
-"""Writing a table that a spreadsheet opens safely."""
+"""Writing CSV that a spreadsheet opens safely, and JSON that any parser reads."""
 
 import csv
 import io
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -20,3 +21,12 @@ def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
     writer = csv.writer(text := io.StringIO())
     writer.writerows([rows[0], *(map(cell, row.values()) for row in rows)])
     return text.getvalue()
+
+
+def as_json(summary: Mapping[str, Any]) -> str:
+    """Return strict JSON, with null for a number that is not finite."""
+    loose = json.dumps(
+        summary,
+        default=lambda array: array.values.tolist() if hasattr(array, "dims") else array.tolist(),
+    )
+    return json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=1)

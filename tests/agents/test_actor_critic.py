@@ -87,6 +87,7 @@ def test_fields_go_round_a_wall_and_ignore_a_convex_one():
     for arena, goal, message in (
         (halves, (0.05, 0.05), "into 2 parts"),
         (bend, (0.15, 0.05), "in a wall"),
+        (space.Arena.track(21, bin_size=0.1), (0, 0), "up to 209 steps from a start"),
     ):
         with pytest.raises(InputError, match=message):
             agents.actor_critic(jax.random.key(0), arena, goal, CENTRES)

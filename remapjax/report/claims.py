@@ -1,0 +1,215 @@
+"""Each claim of the two papers, with its measure and its control."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import xarray as xr
+
+from remapjax.report.verdicts import Claim, Trial
+from remapjax.sweeps import paired
+from remapjax.sweeps.summary import config_of, usable
+
+_EXTREMES = 5
+
+
+def _adaptation(name: str, reduce: Callable[[xr.DataArray], Any]) -> Any:
+    """Try a change from the starting fields, beside the same search on random fitness."""
+
+    def trials(dataset: xr.Dataset) -> Iterator[Trial]:
+        config, before = config_of(dataset), usable(dataset, f"{name}_before")
+        condition = f"population {config['population']}, rewards of sd {config['reward_width']:g} m"
+        changes = (usable(dataset, f"{name}_{stage}") - before for stage in ("after", "control"))
+        yield Trial(condition, *map(reduce, changes))
+
+    return trials
+
+
+def _gain(dataset: xr.Dataset, name: str, policy: str, variant: str = "") -> xr.DataArray:
+    return -paired.benefit(paired.over_learners(dataset, name, variant)).sel(policy=policy)
+
+
+def _post_policy(name: str) -> Any:
+    def trials(dataset: xr.Dataset) -> Iterator[Trial]:
+        config = config_of(dataset)
+        condition = f"built-in attraction {config['attraction']:g}, discount {config['discount']:g}"
+        yield Trial(condition, *(_gain(dataset, name, "post", v) for v in ("", "control_")))
+
+    return trials
+
+
+def _alignment(dataset: xr.Dataset) -> Iterator[Trial]:
+    post, pre = (_gain(dataset, "error_drop", policy, "control_") for policy in ("post", "pre"))
+    for variant, goals in ("", "the same goals"), ("other_goals_", "other goals"):
+        gap = _gain(dataset, "error_drop", "post") - _gain(dataset, "error_drop", "pre", variant)
+        yield Trial(
+            f"pre policy scored on {goals}, discount {config_of(dataset)['discount']:g}",
+            gap,
+            post - pre,
+        )
+
+
+def _shape(dataset: xr.Dataset) -> Iterator[Trial]:
+    flat, round_ = dataset["width_ratio"].isel(after=-1).transpose("spread", "seed")
+    yield Trial(f"after {dataset['after'].values[-1]} observations", flat, round_)
+
+
+def _two_boxes(name: str, reduce: Callable[[xr.DataArray], Any]) -> Any:
+    """Try a curve over visits, beside the control's."""
+
+    def trials(dataset: xr.Dataset) -> Iterator[Trial]:
+        curves = dataset[name], dataset[f"control_{name}"]
+        condition = (
+            f"{curves[0].shape[1]} {curves[0].dims[1]}s, cue sd {config_of(dataset)['noise']:g}"
+        )
+        yield Trial(condition, *map(reduce, curves))
+
+    return trials
+
+
+def _heading(dataset: xr.Dataset) -> Iterator[Trial]:
+    for prefix, condition in (
+        ("", "a circular likelihood"),
+        ("gaussian_", "Gaussians on (cos, sin)"),
+    ):
+        split = dataset[f"{prefix}split_probability"].isel(observation=-1) > 0.5
+        yield Trial(condition, split.sel(arena="track"), split.sel(arena="field"))
+
+
+def _animals(dataset: xr.Dataset) -> Iterator[Trial]:
+    remapped = (dataset["log_odds"] > 0).sum("pair").sortby("animal")
+    low, high = config_of(dataset)["concentration"] * remapped["animal"].values[[0, -1]]
+    lead = remapped.isel(animal=-1) - remapped.isel(animal=0)
+    yield Trial(f"concentration {high:g} against {low:g}", *lead.transpose("enclosures", "seed"))
+
+
+def _morph(dataset: xr.Dataset) -> Iterator[Trial]:
+    contrast, (few, many) = dataset["contrast"], (min(n, dataset.sizes["pair"]) for n in (5, 25))
+    growth = contrast.sel(pair=many) - contrast.sel(pair=few)
+    yield Trial(f"{many} pairs of visits against {few}", *growth.transpose("enclosures", "seed"))
+
+
+def _variance(dataset: xr.Dataset) -> Iterator[Trial]:
+    for probe in 1, 2:
+        kept = dataset["log_odds"].sel(probe=probe) > 0
+        yield Trial(f"a probe at {probe}", kept.sel(training="varied"), kept.sel(training="steady"))
+
+
+_RANDOM, _STILL, _SAME = "Random fitness", "No attraction", "Identical boxes"
+CLAIMS = (
+    Claim(
+        "Kuo et al., Figure 2",
+        "Evolving for low TD error brings the nearest fields closer to the rewards.",
+        "How much closer the five nearest centres come (m)",
+        _RANDOM,
+        "basis-adaptation",
+        _adaptation("distances", lambda change: -change[:, :_EXTREMES].mean("rank")),
+    ),
+    Claim(
+        "Kuo et al., Figure 2",
+        "It sends the farthest fields further away.",
+        "How much further the five farthest centres go (m)",
+        _RANDOM,
+        "basis-adaptation",
+        _adaptation("distances", lambda change: change[:, -_EXTREMES:].mean("rank")),
+    ),
+    Claim(
+        "Kuo et al., Figure 2",
+        "The evolved fields speed up learning.",
+        "Fall in the relative value error, averaged along the learning curve",
+        _RANDOM,
+        "basis-adaptation",
+        _adaptation("learning_curve", lambda change: -change.mean("update")),
+    ),
+    Claim(
+        "Kuo et al., Figure 3a, c",
+        "Under the post policy, post features end with a lower error than pre features.",
+        "Gain in the drop proportion",
+        _STILL,
+        "learning-hypothesis",
+        _post_policy("error_drop"),
+    ),
+    Claim(
+        "Kuo et al., Figure 3a",
+        "They also converge faster.",
+        "Updates saved in reaching half of the drop",
+        _STILL,
+        "learning-hypothesis",
+        _post_policy("updates_to_half_drop"),
+    ),
+    Claim(
+        "Kuo et al., Figure 3b",
+        "The benefit comes from fields and policy being aligned: the pre policy gains less.",
+        "Gain under the post policy, less that under the pre policy",
+        _STILL,
+        "learning-hypothesis",
+        _alignment,
+    ),
+    Claim(
+        "Sanders et al., Figure 1B",
+        "With experience, a context takes the shape of its observations.",
+        "Width over height of the region that would join it, for a flat cloud",
+        "A round cloud",
+        "generalisation",
+        _shape,
+        threshold=1,
+    ),
+    Claim(
+        "Sanders et al., Figure 2C",
+        "One context explains a square and a circle at first, and two do later.",
+        "Share of animals whose odds cross",
+        _SAME,
+        "lever",
+        _two_boxes("log_odds", lambda odds: (odds[:, 0] < 0) & (odds[:, -1] > 0)),
+        threshold=0.5,
+    ),
+    Claim(
+        "Sanders et al., Figure 2A",
+        "So place fields in the two boxes diverge with experience.",
+        "Rise in the share of fields that differ",
+        _SAME,
+        "lever",
+        _two_boxes("field_divergence", lambda share: share[:, -1] - share[:, 0]),
+    ),
+    Claim(
+        "Sanders et al., text",
+        "A map takes time to stabilise.",
+        "Fall in the divergence from truth to prediction (nats)",
+        "Only the last visit is kept",
+        "stabilisation",
+        _two_boxes("divergence", lambda divergence: divergence[:, 0] - divergence[:, -1]),
+    ),
+    Claim(
+        "Sanders et al., text",
+        "Direction remaps a linear track, and not an open field.",
+        "Share of tracks that split",
+        "Open fields",
+        "track-and-field",
+        _heading,
+        threshold=0.5,
+    ),
+    Claim(
+        "Sanders et al., text",
+        "Animals with different concentrations remap differently after the same training.",
+        "Pairs of visits by which the highest concentration remaps sooner",
+        _SAME,
+        "individual-differences",
+        _animals,
+    ),
+    Claim(
+        "Sanders et al., prediction",
+        "How a morph remaps depends on the amount of pretraining.",
+        "Growth in the contrast between the morph's two ends",
+        _SAME,
+        "morph",
+        _morph,
+    ),
+    Claim(
+        "Sanders et al., prediction",
+        "Variance in training controls later remapping.",
+        "Share of animals that keep their map after varied training",
+        "Steady training",
+        "training-variance",
+        _variance,
+        threshold=0.5,
+    ),
+)

@@ -1,0 +1,85 @@
+"""How a claim is judged from its measurements."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy import stats
+
+from remapjax.sweeps.summary import estimate
+
+HOLDS, CONDITIONAL, FAILS = "holds", "holds under stated conditions", "does not hold"
+
+
+class Trial(NamedTuple):
+    """A claim's effect under one condition, and its control: a value for each seed or session."""
+
+    condition: str
+    effect: Any
+    control: Any
+
+
+class Claim(NamedTuple):
+    """Something that a paper says, and how it is put to the test.
+
+    Attributes:
+        source: The paper, and the place in it.
+        statement: The claim, in our words.
+        measure: What the effect is. The claim is that it lies above `threshold`.
+        control: What the control is.
+        experiment: Every run of this experiment is tried.
+        trials: Gives a run's trials.
+        threshold: The effect's value if the claim is false.
+    """
+
+    source: str
+    statement: str
+    measure: str
+    control: str
+    experiment: str
+    trials: Callable[[xr.Dataset], Iterable[Trial]]
+    threshold: float = 0.0
+
+
+def judge(claim: Claim, datasets: Mapping[str, xr.Dataset]) -> dict[str, Any] | None:
+    """Return a claim with its trials and verdict, or None if its experiment was not run.
+
+    A trial passes if the effect's 95% interval lies above the threshold, and that of its paired
+    difference from the control above 0. The claim holds if all pass, and does not if none does.
+    """
+    trials = []
+    for run, dataset in datasets.items():
+        if dataset.attrs["experiment"] != claim.experiment:
+            continue
+        for trial in claim.trials(dataset):
+            effect, control = np.asarray(trial.effect), np.asarray(trial.control)
+            difference = effect.astype(float) - control
+            found: dict[str, Any] = {
+                "effect": _interval(effect),
+                "control": _interval(control),
+                "difference": estimate(difference),
+            }
+            lows = found["effect"][1], found["difference"][1]
+            passes = None not in lows and lows[0] > claim.threshold and lows[1] > 0
+            counts = {"size": len(effect), "failed": int((~np.isfinite(difference)).sum())}
+            trials.append(
+                {"run": run, "condition": trial.condition, **found, **counts, "passes": passes}
+            )
+    if not trials:
+        return None
+    passed = [trial["passes"] for trial in trials]
+    words = {
+        name: getattr(claim, name)
+        for name in ("source", "statement", "measure", "control", "threshold")
+    }
+    verdict = HOLDS if all(passed) else CONDITIONAL if any(passed) else FAILS
+    return words | {"verdict": verdict, "trials": trials}
+
+
+def _interval(values: np.ndarray) -> list[float | None]:
+    """Return the mean and its 95% interval: Wilson's for a share, and otherwise Student's."""
+    if values.dtype != bool:
+        return estimate(values)
+    interval = stats.binomtest(int(values.sum()), len(values)).proportion_ci(method="wilson")
+    return [float(values.mean()), float(interval.low), float(interval.high)]
