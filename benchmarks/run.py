@@ -1,6 +1,6 @@
-"""Measure remapjax beside tuned baselines in one run, and print one table.
+"""Measure remapjax beside tuned baselines in one run, and print a table for each suite.
 
-    python benchmarks/run.py [SUITE ...] [--quick]
+    python benchmarks/run.py [SUITE ...] [--write | --quick]
 
 Each contender runs in a process of its own, held to one core unless its name says otherwise. JAX
 uses a GPU if it has one. The script fails if contenders that do the same job disagree.
@@ -11,21 +11,27 @@ import importlib
 import json
 import os
 import platform
+import re
 import resource
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-SUITES = ("td", "sweeps", "compare", "contexts", "adapt", "agents")
+SUITES = ("td", "sweeps", "compare", "contexts", "adapt", "agents", "scaling", "waiting")
+PAGE = Path(__file__).parents[1] / "docs/performance.md"
 
 
 def main() -> None:
     """Run the suites, or one contender when called by `measure`."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}")
-    parser.add_argument("--quick", action="store_true", help="check agreement only, on small jobs")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--quick", action="store_true", help="check agreement only, on small jobs")
+    mode.add_argument("--write", action="store_true", help="put the tables in docs/performance.md")
     parser.add_argument("--contender", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
@@ -33,28 +39,42 @@ def main() -> None:
     if options.contender:
         return contend(options.suites[0], options.contender, options.quick)
 
-    rows, notes, faults = [], [], []
+    faults = []
     for name in options.suites or SUITES:
-        suite = importlib.import_module(f"{name}_suite")
-        results = {label: measure(name, label, options.quick) for label in suite.CONTENDERS}
-        for label, result in results.items():
-            reference = results[suite.REFERENCES[label]]
-            rows.append(table_row(label, result, suite.REFERENCES[label], reference))
-        lines, failed = suite.check(results)
-        notes += lines
+        text, failed = run_suite(name, options.quick)
+        print(text, end="\n\n", flush=True)
         faults += failed
-        device = next(result["device"] for result in results.values() if "device" in result)
-
-    print("| Contender | Million steps/s | Times the speed of | Compile (s) | Peak memory (MB) |")
-    print("|---|--:|---|--:|--:|", *rows, "", *notes, sep="\n")
-    packages = ", ".join(f"{name} {version(name)}" for name in ("jax", "numpy", "numba"))
-    print(f"{processor()}; JAX on {device}; Python {platform.python_version()}, {packages}")
+        if options.write and not failed:
+            start, end = f"<!-- {name} -->", f"<!-- end of {name} -->"
+            before, after = re.split(f"{start}.*{end}", PAGE.read_text("utf-8"), flags=re.S)
+            PAGE.write_text(f"{before}{start}\n\n{text}\n\n{end}{after}", "utf-8")
     if options.quick:
         print("These jobs were too small for their speeds to mean anything.")
     return sys.exit("\n".join(faults) or None)
 
 
-def measure(suite: str, label: str, quick: bool) -> dict[str, Any]:
+def run_suite(name: str, quick: bool) -> tuple[str, list[str]]:
+    """Return a suite's table, with its notes and what it ran on, and any faults."""
+    suite = importlib.import_module(f"{name}_suite")
+    labels = getattr(suite, "QUICK", suite.CONTENDERS) if quick else suite.CONTENDERS
+    with ThreadPoolExecutor(2 if quick else 1) as pool:
+        results = dict(zip(labels, pool.map(partial(measure, name, quick), labels), strict=True))
+    rows = [table_row(label, suite.REFERENCES[label], results) for label in results]
+    notes, faults = suite.check(results)
+    device = next((result["device"] for result in results.values() if "device" in result), "cpu")
+    packages = ", ".join(f"{name} {version(name)}" for name in ("jax", "numpy", "numba"))
+    lines = [
+        "| Contender | Seconds | Million steps/s | Times the speed of | Compile (s) | Peak MB |",
+        "|---|--:|--:|---|--:|--:|",
+        *rows,
+        "",
+        *notes,
+        f"*{processor()}; JAX on {device}; Python {platform.python_version()}, {packages}.*",
+    ]
+    return "\n".join(lines), faults
+
+
+def measure(suite: str, quick: bool, label: str) -> dict[str, Any]:
     """Run one contender in a fresh process."""
     print(f"{label} ...", file=sys.stderr)
     command = [sys.executable, __file__, suite, "--contender", label, *["--quick"] * quick]
@@ -66,24 +86,26 @@ def measure(suite: str, label: str, quick: bool) -> dict[str, Any]:
 
 def contend(suite: str, label: str, quick: bool) -> None:
     """Pin this process before any library starts its threads, then measure."""
-    if hasattr(os, "sched_setaffinity"):
+    if hasattr(os, "sched_setaffinity") and not quick:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: 2 if "two cores" in label else 1])
     result = importlib.import_module(f"{suite}_suite").CONTENDERS[label](quick)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    users = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+    peak = max(resource.getrusage(user).ru_maxrss for user in users)
     result["peak_mb"] = peak / (1e6 if sys.platform == "darwin" else 1e3)
     print(json.dumps(result))
 
 
-def table_row(label: str, result: dict[str, Any], other: str, reference: dict[str, Any]) -> str:
+def table_row(label: str, other: str, results: dict[str, dict[str, Any]]) -> str:
     """Format one contender."""
-    speed = result["steps"] / result["seconds"]
-    ratio = speed / (reference["steps"] / reference["seconds"])
-    times = "" if other == label else f"{other}: {ratio:,.{2 if ratio < 100 else 0}f}"
+    result, reference = results[label], results[other]
+    speed, theirs = (x.get("steps", 1) / x["seconds"] for x in (result, reference))
+    times = "" if other == label else f"{other}: {speed / theirs:,.2f}"
+    steps = f"{speed / 1e6:.3g}" if "steps" in result else ""
     compiling = f"{result['compile']:.1f}" if "compile" in result else ""
     memory = f"{result['peak_mb']:,.0f}"
     if "device_mb" in result:
         memory += f" + {result['device_mb']:,.0f} on the GPU"
-    return f"| {label} | {speed / 1e6:.3g} | {times} | {compiling} | {memory} |"
+    return f"| {label} | {result['seconds']:.3g} | {steps} | {times} | {compiling} | {memory} |"
 
 
 def processor() -> str:

@@ -1,9 +1,10 @@
 """Run remapjax, or its tests, in a virtual environment that this script sets up.
 
-    python3 scripts/run.py learn --out results/learn    # any remapjax command
-    python3 scripts/run.py test                         # the tests; more options go to pytest
+    python3 scripts/run.py reproduce    # any remapjax command
+    python3 scripts/run.py test         # the tests; more options go to pytest
 
-It needs only Python 3.11 or later. The environment is `.venv` in the checkout.
+It needs only Python 3.11 or later. The environment is `.venv` in the checkout, or the folder
+that REMAPJAX_VENV names.
 """
 
 import hashlib
@@ -13,7 +14,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-VENV = ROOT / ".venv"
+VENV = ROOT / os.environ.get("REMAPJAX_VENV", ".venv")
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 

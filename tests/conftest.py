@@ -9,6 +9,8 @@ import pytest
 from hypothesis import settings
 from scipy.io import savemat
 
+# On a GPU, every worker and every process that a test starts must find room.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -85,6 +87,18 @@ def command(capsys, monkeypatch):
         return message
 
     return run
+
+
+@pytest.fixture
+def verdicts():
+    """Judge the papers' claims about one experiment's results."""
+    from remapjax.report import claims, verdicts
+
+    def judge(dataset):
+        found = (verdicts.judge(claim, {"run": dataset}) for claim in claims.CLAIMS)
+        return [claim["verdict"] for claim in found if claim]
+
+    return judge
 
 
 @pytest.fixture(scope="session")

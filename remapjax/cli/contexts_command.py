@@ -38,9 +38,9 @@ def contexts(
             that was not observed.
         columns: The cues, as names or numbers from 1, with commas. By default, every column of
             numbers that is not a counter or a date.
-        degrees: Cues that are angles in degrees.
-        radians: Cues that are angles in radians.
-        proposal: Columns of your own context labels, to score against the answer.
+        degrees: Cues that are angles in degrees. By default none.
+        radians: Cues that are angles in radians. By default none.
+        proposal: Columns of your own context labels, to score against the answer. By default none.
         concentration: How readily a new context is inferred: the paper's alpha.
         seed: Of the particle filter.
         out: The folder for the figure and labels. By default a new one here, named for the table.

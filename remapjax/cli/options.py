@@ -91,13 +91,15 @@ class Running:
         memory_gb: Memory for a chunk, in GB. By default 1, or half of the GPUs' memory.
         chunk_size: Most runs in a chunk. By default up to 1,024 a CPU core, or 65,536 a GPU.
         shard: I/N runs only the I-th of N parts, for a job array. I may count from 0 or from 1.
+            By default, all.
         slurm: Run as a SLURM job array, and wait for it.
         tasks: Width of the SLURM array. By default 16.
         partition: SLURM partition. By default the cluster's.
         gpus: GPUs for each SLURM task. By default 0.
         cpus: CPU cores for each SLURM task. By default 1.
         minutes: Time limit of each SLURM task, in minutes. By default 60.
-        sbatch: NAME=VALUE of any other sbatch option, such as account=lab or mem=8G. Repeatable.
+        sbatch: NAME=VALUE of any other sbatch option, such as account=lab or mem=8G. Repeatable;
+            by default none.
     """
 
     dry_run: Annotated[bool, _RUNNING] = False

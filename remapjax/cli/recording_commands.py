@@ -52,10 +52,10 @@ def learn(
     To sweep these settings, use `remapjax run recorded-td --recording ...`.
 
     Args:
-        recording: A session, as for `inspect`. With none, a rat is simulated.
+        recording: A session, as for `inspect`. By default a rat is simulated.
         out: The folder for results and the figure.
-        goal: X,Y (with the comma) of a reward in metres, after scaling. Repeatable; a
-            recording needs one.
+        goal: X,Y (with the comma) of a reward in metres, after scaling. Repeatable. A
+            recording needs one; the simulated rat has three by default.
         learners: How many learners, each with its own seed, from 0.
         learning_rate: Step size of each update.
         discount: Discount for each step.

@@ -70,7 +70,8 @@ def _values(field: Parameter, text: str) -> Any:
     if field.kind is None and text.startswith("["):
         require(
             not isinstance(value := literal(text), str),
-            f"{field.name} takes one list as a whole, such as [1,2], and cannot be swept: got {text}",
+            f"{field.name} takes one list as a whole, such as [1,2], and cannot be swept: "
+            f"got {text}",
         )
         return value
     parts = [part.strip() for part in text.removeprefix("[").removesuffix("]").split(",")]

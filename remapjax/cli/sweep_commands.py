@@ -18,7 +18,8 @@ def list_experiments(experiment: str | None = None, /, *, json: Json = False) ->
     """List the experiments, or one experiment's parameters.
 
     Args:
-        experiment: A built-in experiment's name, or a Python file that defines EXPERIMENT.
+        experiment: A built-in experiment's name, or a Python file that defines EXPERIMENT. By
+            default, all are listed.
         json: Print JSON, and nothing else.
     """
     from remapjax import experiments
@@ -67,9 +68,10 @@ def run(
         seeds: How many seeds.
         first_seed: The first of them.
         settings: NAME=V sets a parameter. NAME=V1,V2 or NAME=FIRST:LAST:COUNT[:log] sweeps it.
-            Repeatable.
-        config: A TOML file of parameters, in which a list is swept. `--set` overrides it.
-        recording: A recording, for an experiment that takes one.
+            Repeatable. `remapjax list EXPERIMENT` gives units and defaults.
+        config: A TOML file of parameters, in which a list is swept. `--set` overrides it. By
+            default none.
+        recording: A recording, for an experiment that takes one. By default none.
         json: Print the summary as JSON, and nothing else.
         reading: How to read the recording.
         running: How to run.

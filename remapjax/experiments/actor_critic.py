@@ -67,7 +67,8 @@ class Config:
         require(
             not walls.size
             or (walls.shape[-1:] == (4,) and (walls[..., :2] <= walls[..., 2:]).all()),
-            f"each of walls must be [left, bottom, right, top], in that order, got {self.walls!r:.60}",
+            f"each of walls must be [left, bottom, right, top], in that order, "
+            f"got {self.walls!r:.60}",
         )
         low, high = np.split(walls.reshape(-1, 1, 4), 2, axis=-1)
         # A line along the edge of two bins walls the one beyond it.
@@ -145,7 +146,7 @@ def simulate(key: PRNGKeyArray, config: Config, sites: Array) -> dict[str, Array
     policies = jnp.concatenate([jnp.full_like(runs.policy[:1], 0.25), runs.policy])
     paths = jax.vmap(lambda policy: _paths(path_key, config, arena, target, policy))(policies)
     return {
-        "plastic_gain": totals[0] / jnp.maximum(totals[1], 1) - 1,
+        "plastic_extra_goals": totals[0] - totals[1],
         "plastic_collapsed": runs.collapsed[0],
         "frozen_collapsed": runs.collapsed[1],
         "goal_position": goal,

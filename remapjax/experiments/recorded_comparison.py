@@ -1,6 +1,8 @@
 """Kuo et al.'s Figure 3 on a study's own recordings: the experiment behind `remapjax compare`."""
 
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,6 +20,7 @@ from remapjax.recordings.study import PHASES
 from remapjax.sweeps import Experiment, Prepared
 from remapjax.sweeps.summary import number
 
+_MOST_THREADS = 4
 _TUNING = "spatial_information", "grid_score"
 _THEORY = {
     "theory_relative_value_error": _comparison.DIMS["relative_value_error"],
@@ -37,11 +40,13 @@ def prepare(config: Config, study: recordings.Study | None = None) -> Prepared:
         isinstance(study, recordings.Study),
         f"the input must be a recordings.Study, got {type(study).__name__}",
     )
-    matched = [config.match(session) for session in study.sessions]
-    measured = [
-        _remapping.measure(config, *pair, index)
-        for index, pair in enumerate(zip(study.sessions, matched, strict=True))
-    ]
+    # NumPy lets go of the interpreter for most of this work.
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        matched = list(pool.map(config.match, study.sessions))
+        numbers = range(len(matched))
+        measured = list(
+            pool.map(partial(_remapping.measure, config), study.sessions, matched, numbers)
+        )
     context = _comparison.context(config, study, matched)
     for name, first in measured[0].items():
         values = _comparison.padded([session[name].values for session in measured])

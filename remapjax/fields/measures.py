@@ -133,12 +133,17 @@ def _pair(before: ArrayLike, after: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _pearson(first: np.ndarray, second: np.ndarray, axis: int) -> np.ndarray:
-    def unit_length(values: np.ndarray) -> np.ndarray:
-        centred = np.nan_to_num(values - np.expand_dims(mean(values, axis), axis))
-        size = np.linalg.norm(centred, axis=axis, keepdims=True)
-        # What is left of a flat map is rounding.
-        flat = size <= 1e-9 * np.linalg.norm(np.nan_to_num(values), axis=axis, keepdims=True)
-        return ratio(centred, np.where(flat, 0, size))
+    known = np.isfinite(first)
+    pairs = known.sum(axis, keepdims=True)
 
-    correlation = np.clip((unit_length(first) * unit_length(second)).sum(axis), -1, 1)
-    return np.where(np.isfinite(first).sum(axis) >= _FEWEST_PAIRS, correlation, np.nan)
+    def centred(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values = np.where(known, values, 0)
+        middle = values.sum(axis, keepdims=True) / np.maximum(pairs, 1)
+        values = (values - middle) * known
+        size = np.sqrt(np.vecdot(values, values, axis=axis))
+        # What is left of a flat map is rounding.
+        return values, np.where(size > 1e-9 * np.squeeze(abs(middle) * pairs**0.5, axis), size, 0)
+
+    (x, x_size), (y, y_size) = centred(first), centred(second)
+    correlation = np.clip(ratio(np.vecdot(x, y, axis=axis), x_size * y_size), -1, 1)
+    return np.where(pairs.squeeze(axis) >= _FEWEST_PAIRS, correlation, np.nan)

@@ -178,7 +178,8 @@ def _panels(dataset: xr.Dataset, count: int, *, interval: bool = True) -> tuple[
     count = min(count, _MOST_PANELS)
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
-    title = f"{dataset.attrs.get('title', dataset.attrs['experiment'])}: {dataset.sizes['seed']:,} seeds"
+    title = dataset.attrs.get("title", dataset.attrs["experiment"])
+    title += f": {dataset.sizes['seed']:,} seeds"
     title += ", 95% intervals" if interval and dataset.sizes["seed"] > 1 else ""
     figure = style.new_figure(dataset, title, max(7, 5.6 * columns), 0.5 + 3.7 * rows)
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]

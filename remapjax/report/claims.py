@@ -24,23 +24,36 @@ def _adaptation(name: str, reduce: Callable[[xr.DataArray], Any]) -> Any:
     return trials
 
 
-def _gain(dataset: xr.Dataset, name: str, policy: str, variant: str = "") -> xr.DataArray:
-    return -paired.benefit(paired.over_learners(dataset, name, variant)).sel(policy=policy)
+def _gain(dataset: xr.Dataset, variant: str, policy: str = "post") -> xr.DataArray:
+    return -paired.benefit(paired.over_learners(dataset, "error_drop", variant)).sel(policy=policy)
 
 
-def _post_policy(name: str) -> Any:
+def _saving(dataset: xr.Dataset, variant: str) -> xr.DataArray:
+    """Time both features to one level, since half of a smaller drop would come sooner."""
+    curves, drops = (
+        paired.over_learners(dataset, name, variant).sel(policy="post")
+        for name in ("relative_value_error", "error_drop")
+    )
+    above = curves > 1 + drops.max("features") / 2
+    updates = (above.cumprod("update").shift(update=1) * curves["update"].diff("update")).sum(
+        "update"
+    )
+    return -paired.benefit(updates.where(drops < 0))
+
+
+def _post_policy(measure: Callable[[xr.Dataset, str], xr.DataArray]) -> Any:
     def trials(dataset: xr.Dataset) -> Iterator[Trial]:
         config = config_of(dataset)
         condition = f"built-in attraction {config['attraction']:g}, discount {config['discount']:g}"
-        yield Trial(condition, *(_gain(dataset, name, "post", v) for v in ("", "control_")))
+        yield Trial(condition, measure(dataset, ""), measure(dataset, "control_"))
 
     return trials
 
 
 def _alignment(dataset: xr.Dataset) -> Iterator[Trial]:
-    post, pre = (_gain(dataset, "error_drop", policy, "control_") for policy in ("post", "pre"))
+    post, pre = (_gain(dataset, "control_", policy) for policy in ("post", "pre"))
     for variant, goals in ("", "the same goals"), ("other_goals_", "other goals"):
-        gap = _gain(dataset, "error_drop", "post") - _gain(dataset, "error_drop", "pre", variant)
+        gap = _gain(dataset, "") - _gain(dataset, variant, "pre")
         yield Trial(
             f"pre policy scored on {goals}, discount {config_of(dataset)['discount']:g}",
             gap,
@@ -126,15 +139,15 @@ CLAIMS = (
         "Gain in the drop proportion",
         _STILL,
         "learning-hypothesis",
-        _post_policy("error_drop"),
+        _post_policy(_gain),
     ),
     Claim(
         "Kuo et al., Figure 3a",
         "They also converge faster.",
-        "Updates saved in reaching half of the drop",
+        "Updates saved in reaching half of the smaller drop",
         _STILL,
         "learning-hypothesis",
-        _post_policy("updates_to_half_drop"),
+        _post_policy(_saving),
     ),
     Claim(
         "Kuo et al., Figure 3b",

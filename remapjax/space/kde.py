@@ -167,18 +167,23 @@ def _kernel(
 ) -> sparse.csr_array:
     """Return (moves, bins) triweight weights: (1 - u²)³ along x times the same along y."""
     radius = half_width / arena.bin_size
-    shape = np.array(arena.mask.shape)
-    in_bins = np.clip((positions - arena.origin) / arena.bin_size - 0.5, -side, shape + side)
-    index = np.floor(in_bins - radius).astype(np.intp)[..., None] + np.arange(1, side + 1)
-    inner = 1 - ((index - in_bins[..., None]) / radius) ** 2
-    # At the very edge of the kernel, rounding alone must not connect two bins.
-    inner[(inner < 1e-9) | (index < 0) | (index >= shape[:, None])] = 0
-    index = np.clip(index, 0, shape[:, None] - 1)
-    bins = arena.numbers[index[:, 0, :, None], index[:, 1, None, :]]
-    values = (inner[:, 0, :, None] * inner[:, 1, None, :]) ** 3
-    used = (bins >= 0) & (values > 0)
-    rows = np.concatenate([[0], used.sum(axis=(1, 2)).cumsum()])
-    return sparse.csr_array((values[used], bins[used], rows), shape=(len(bins), arena.num_bins))
+    squares, weights = [], []
+    for places, low, length in zip(positions.T, arena.origin, arena.mask.shape, strict=True):
+        in_bins = np.clip((places - low) / arena.bin_size - 0.5, -side, length + side)
+        # Moves lie along the last axis, so that every loop is a long one.
+        index = np.floor(in_bins - radius).astype(np.int32) + np.arange(1, side + 1)[:, None]
+        inner = 1 - ((index - in_bins) / radius) ** 2
+        # At the very edge of the kernel, rounding alone must not connect two bins.
+        inner *= (inner >= 1e-9) & (index >= 0) & (index < length)
+        squares.append(np.clip(index, 0, length - 1))
+        weights.append(inner * inner * inner)
+    bins = arena.numbers.take(squares[0][:, None] * arena.mask.shape[1] + squares[1])
+    values = weights[0][:, None] * weights[1] * (bins >= 0)
+    entries = (x.reshape(side**2, -1).T.ravel() for x in (values, np.maximum(bins, 0)))
+    rows = side**2 * np.arange(len(positions) + 1)
+    kernel = sparse.csr_array((*entries, rows), shape=(len(positions), arena.num_bins))
+    kernel.eliminate_zeros()
+    return kernel
 
 
 def one_way_seconds(arena: Arena, path: TrackedPath) -> float:

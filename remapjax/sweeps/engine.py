@@ -23,7 +23,7 @@ from remapjax.sweeps.experiment import Experiment, Prepared
 from remapjax.sweeps.grid import at_point, grid_points, resolve, static_names
 from remapjax.sweeps.labels import check_context, labelled
 from remapjax.sweeps.manifest import new_manifest
-from remapjax.sweeps.progress import progress_bar
+from remapjax.sweeps.progress import progress_bar, spinner
 from remapjax.sweeps.slurm import Slurm, run_on_slurm
 from remapjax.sweeps.store import Store
 
@@ -169,7 +169,8 @@ class Sweep:
         remaining, total, prepare = self.remaining(shard), self.share(shard).sum(), self._preparer()
         counts = int(total), int(total - remaining.sum())
         with jax.enable_x64(self.float64):
-            tasks = self._plan(remaining, prepare)
+            with spinner(f"{self.experiment.name}: preparing", show=progress):
+                tasks = self._plan(remaining, prepare)
             self.store.claim(self.manifest)
             pieces = sum(chunks.count(task.work, task.layout.shape) for task in tasks)
             label = f"{self.experiment.name}, in {pieces:,} chunk{'s' * (pieces != 1)}"

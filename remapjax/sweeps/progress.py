@@ -9,8 +9,15 @@ from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
 _SECONDS_BETWEEN_LINES = 10
+
+
+def spinner(label: str, *, show: bool) -> contextlib.AbstractContextManager[object]:
+    """Show a terminal that work of unknown length is going on."""
+    console = Console(stderr=True, markup=False)
+    return console.status(Text(label)) if show and console.is_terminal else contextlib.nullcontext()
 
 
 @contextlib.contextmanager

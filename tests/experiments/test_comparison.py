@@ -79,7 +79,7 @@ def test_the_paired_test_is_scipy_s_and_one_session_has_none():
     assert paired.paired_test(np.zeros(5))["p"] is None
 
 
-def test_figure_3_and_its_controls(command, tmp_path):
+def test_figure_3_and_its_controls(command, tmp_path, verdicts):
     settings = "--set", "num_updates=2000", "--set", "num_decoys=39"
     found = command(
         "run", "learning-hypothesis", "--seeds", 2, *settings, "--out", tmp_path, "--json"
@@ -96,6 +96,11 @@ def test_figure_3_and_its_controls(command, tmp_path):
     assert tests["control_error_drop"]["post_policy"]["p"] > 0.05
     assert tests["gain_against_decoys"]["post_policy"]["p"] == 1 / 40
     assert len(found["figures"]) == 2
+    dataset = load(tmp_path)
+    assert verdicts(dataset) == ["holds", "holds", "holds under stated conditions"]
+    names = "error_drop", "relative_value_error"
+    no_attraction = dataset.assign({name: dataset[f"control_{name}"] for name in names})
+    assert verdicts(no_attraction)[:2] == ["does not hold"] * 2
 
 
 def test_one_session_gives_one_result_from_every_format(command, small_study, tmp_path):

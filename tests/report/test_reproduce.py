@@ -1,0 +1,92 @@
+import json
+import re
+import shlex
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from remapjax import experiments
+from remapjax.report import claims, runs, verdicts
+
+
+class Page(HTMLParser):
+    def __init__(self, file):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(file.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text.strip())
+
+
+def test_a_verdict_changes_when_its_effect_is_switched_off(command, tmp_path):
+    out, small = tmp_path / "<b>a b", ("--only", "lever", "--set", "particles_per_count=8")
+    found = command("reproduce", *small, "--out", out, "--json")
+    assert [claim["verdict"] for claim in found["claims"]] == ["holds", "holds"]
+    page = Page(out / "report.html")
+    assert page.texts.count("holds") == 2
+    assert [tag for tag, _ in page.tags].count("b") == 2  # The folder's name adds none.
+    links = [attributes.get("src") or attributes.get("href") for _, attributes in page.tags]
+    assert {link[:1] for link in links if link} == {"#", "d"}
+    assert (out / "lever/lever.pdf").exists()
+
+    # The page's own commands find the work done, as does a second run.
+    chunks = {file: file.stat().st_ino for file in out.glob("*/chunks/*")}
+    for text in page.texts:
+        if re.match("remapjax (run|plot)", text):
+            assert "200 runs" in command(*shlex.split(text)[1:])
+    assert command("reproduce", *small, "--out", out, "--json") == found
+    assert {file: file.stat().st_ino for file in out.glob("*/chunks/*")} == chunks
+    assert json.loads((out / "claims.json").read_text())["claims"] == found["claims"]
+
+    off = command("reproduce", *small, "--set", "separation=0", "--out", tmp_path / "off")
+    assert off.count("does not hold") == 2
+    assert Page(tmp_path / "off/report.html").texts.count("does not hold") == 2
+
+
+@pytest.mark.parametrize(
+    ("effects", "expected"),
+    [
+        ([3, 4], verdicts.HOLDS),
+        ([3, 1], verdicts.CONDITIONAL),
+        ([1, -3], verdicts.FAILS),
+        ([np.nan], verdicts.FAILS),
+    ],
+)
+def test_an_effect_must_beat_both_zero_and_its_control(effects, expected):
+    noise, control = np.random.default_rng(0).normal([[0], [1]], 0.5, (2, 30))
+    trials = [verdicts.Trial("", effect + noise, control) for effect in effects]
+    claim = verdicts.Claim("", "", "", "", "toy", lambda _: trials)
+    assert (
+        verdicts.judge(claim, {"run": xr.Dataset(attrs={"experiment": "toy"})})["verdict"]
+        == expected
+    )
+
+
+def test_every_claim_has_a_run_and_every_run_a_claim():
+    planned = {run.experiment for run in runs.plan(full=True)}
+    assert planned == {claim.experiment for claim in claims.CLAIMS} <= {*experiments.names()}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--only", "levre"], "Did you mean lever"),
+        (["--set", "nosie=1"], "Did you mean noise"),
+        (["--only", "lever", "--set", "noise=[0.1,0.2]"], "takes one value"),
+        (["--set", "noise=-1"], "noise must be > 0"),
+    ],
+)
+def test_bad_options_write_nothing(command, tmp_path, options, message):
+    command("reproduce", *options, "--out", tmp_path / "out", refused=message)
+    assert not (tmp_path / "out").exists()
+
+
+def test_another_report_is_not_overwritten(command, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    command("reproduce", "--out", tmp_path, refused="was not written by remapjax")
