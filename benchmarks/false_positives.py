@@ -1,12 +1,11 @@
 """How often `compare` finds an effect in simulated studies that have none.
 
-    python benchmarks/false_positives.py [STUDIES]
+    python benchmarks/false_positives.py
 
-Each study has 13 sessions with no attraction, and is tested at the fixed point. The default of 200
-studies takes about an hour on one core.
+Each study has 13 sessions with no attraction, and is tested at the fixed point. It takes about
+45 minutes on one core.
 """
 
-import sys
 from functools import partial
 
 import jax
@@ -18,11 +17,11 @@ from remapjax.experiments import _comparison, _remapping
 from remapjax.fields.measures import mean
 
 CASES = {
-    "No change": ({}, True),
-    "Post rates 1.25 times higher": ({"post_gain": 1.25}, True),
-    "Post lasts 5 minutes": ({"post_duration": 300}, True),
-    "Pre runs to the goals, and post forages": ({"swap": True}, True),
-    "Post lasts 5 minutes, with no matching": ({"post_duration": 300}, False),
+    "No change": (200, {}, True),
+    "Post rates 1.25 times higher": (200, {"post_gain": 1.25}, True),
+    "Post lasts 5 minutes": (200, {"post_duration": 300}, True),
+    "Pre runs to the goals, and post forages": (50, {"swap": True}, True),
+    "Post lasts 5 minutes, with no matching": (50, {"post_duration": 300}, False),
 }
 STUDIES_AT_ONCE = 10
 
@@ -56,14 +55,17 @@ def p_values(seeds: range, change: dict[str, float], match: bool) -> np.ndarray:
 
 def main() -> None:
     """Print the share of studies that reach p < 0.05."""
-    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
-    print("| Case | Post policy | Pre policy | Interaction | Decoys | Field shift | Gain ± SE |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    for name, case in CASES.items():
+    print(
+        "| Case | Studies | Post policy | Pre policy | Interaction | Decoys | Field shift | Gain ± SE |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    for name, (studies, *case) in CASES.items():
+        seeds = range(studies)
         parts = [seeds[first : first + STUDIES_AT_ONCE] for first in seeds[::STUDIES_AT_ONCE]]
         *found, gains = np.vstack([p_values(part, *case) for part in parts]).T
         shares = " | ".join(f"{np.mean(p <= 0.05):.1%}" for p in found)
-        print(f"| {name} | {shares} | {gains.mean():.4f} ± {stats.sem(gains):.4f} |", flush=True)
+        gain = f"{gains.mean():.4f} ± {stats.sem(gains):.4f}"
+        print(f"| {name} | {studies} | {shares} | {gain} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -79,6 +79,7 @@ def test_a_kernel_lowers_for_cuda(name):
 
 
 @pytest.mark.parametrize("name", experiments.names())
+@pytest.mark.slow
 def test_an_experiment_lowers_for_cuda(name, small_study, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     experiment, session = experiments.get(name), small_study.sessions[0]

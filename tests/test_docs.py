@@ -1,10 +1,12 @@
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import jax
 import pytest
 
 from remapjax import InputError, cli, experiments, load, recordings
@@ -22,10 +24,12 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_s_examples_run(page, tmp_path):
+@pytest.mark.slow
+def test_a_page_s_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "page.py").write_text("\n".join(examples(page)), encoding="utf-8")
-    result = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True)
-    assert result.returncode == 0, result.stderr.decode()
+    with jax.numpy_rank_promotion("allow"):  # As a reader has it.
+        runpy.run_path("page.py", run_name="page")
 
 
 def test_the_example_experiment_runs_from_the_command_line(command, tmp_path):
@@ -49,12 +53,14 @@ def run_script(name, *arguments, cwd):
     return result.stdout
 
 
+@pytest.mark.slow
 def test_the_gpu_example_runs_on_any_device(tmp_path):
     assert "best learning rate" in run_script(
         "gpu_sweep.py", "--seeds", "2", "--rates", "3", cwd=tmp_path
     )
 
 
+@pytest.mark.slow
 def test_the_slurm_example_runs(tmp_path, partition):
     run_script("slurm_sweep.py", partition, "--seeds", "4", "--tasks", "1", cwd=tmp_path)
     assert load(tmp_path / "results/slurm-sweep").sizes["seed"] == 4

@@ -103,7 +103,8 @@ def walls(arena: Arena) -> Walls | None:
     reached, graph = moves(arena), _graph(moves(arena)).tolil()
     for first, second in (0, 2), (0, 3):  # Diagonal steps, where both ways round are open.
         one, other = reached[reached[:, first], second], reached[reached[:, second], first]
-        graph[np.flatnonzero(one == other), one[one == other]] = np.sqrt(2)
+        both = (one == other) & (one != reached[:, first]) & (one != reached[:, second])
+        graph[np.flatnonzero(both), one[both]] = np.sqrt(2)
     routes = csgraph.dijkstra(graph.tocsr(), directed=False)
     # Taking off the same routes with no walls leaves exactly 0 between bins in plain sight.
     x, y = (np.abs(axis[:, None] - axis) for axis in np.argwhere(arena.mask).T)

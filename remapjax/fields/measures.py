@@ -140,10 +140,10 @@ def _pearson(first: np.ndarray, second: np.ndarray, axis: int) -> np.ndarray:
         values = np.where(known, values, 0)
         middle = values.sum(axis, keepdims=True) / np.maximum(pairs, 1)
         values = (values - middle) * known
-        size = np.sqrt(np.vecdot(values, values, axis=axis))
+        size = np.sqrt((values * values).sum(axis))
         # What is left of a flat map is rounding.
         return values, np.where(size > 1e-9 * np.squeeze(abs(middle) * pairs**0.5, axis), size, 0)
 
     (x, x_size), (y, y_size) = centred(first), centred(second)
-    correlation = np.clip(ratio(np.vecdot(x, y, axis=axis), x_size * y_size), -1, 1)
+    correlation = np.clip(ratio((x * y).sum(axis), x_size * y_size), -1, 1)
     return np.where(pairs.squeeze(axis) >= _FEWEST_PAIRS, correlation, np.nan)

@@ -114,6 +114,7 @@ def test_figure_2(command, tmp_path, verdicts):
     assert (tmp_path / "moving.gif").read_bytes().startswith(b"GIF")
 
 
+@pytest.mark.slow
 def test_searches_in_which_every_member_failed_are_counted():
     grid = {
         "objective": "expected",

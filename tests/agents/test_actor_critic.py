@@ -105,6 +105,7 @@ def test_plastic_fields_gather_and_beat_frozen_ones(command, tmp_path):
     assert summary["random-sign_collapsed"] == control["collapsed"].sum() > 10
 
 
+@pytest.mark.slow
 def test_agents_find_their_way_round_a_wall_unless_they_collapse(command, tmp_path):
     settings = "walls=[[0.45,0,0.55,0.7]]", "goal=[0.8,0.2]", "centre_rate=0.003,30"
     options = [part for setting in settings for part in ("--set", setting)]

@@ -36,6 +36,7 @@ def test_learn_on_a_simulated_rat_resumes_and_redraws(command, tmp_path):
     command("learn", "--out", tmp_path, *SMALL, "--discount", 0.5, refused="discount is 0.9")
 
 
+@pytest.mark.slow
 def test_learn_says_when_every_learner_diverged(command, moser_folder, tmp_path):
     options = "--scale", 0.01, "--goal", "0.5,0.5", "--out", tmp_path / "out", *SMALL
     summary = command("learn", moser_folder, *options, "--learning-rate", 100, "--json")
@@ -44,6 +45,7 @@ def test_learn_says_when_every_learner_diverged(command, moser_folder, tmp_path)
     assert "16 diverged" in command("plot", tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_learn_on_the_stensola_recording(command, real_data, tmp_path):
     goals = "--goal=-0.35,-0.3", "--goal=0.35,-0.35", "--goal", "0.1,0.4"
     recording = real_data / "stensola2012_mec/BEN"

@@ -9,6 +9,7 @@ def same_partition(labels, truth):
     return len({*labels}) == len({*truth}) == len({*zip(labels, truth, strict=True)})
 
 
+@pytest.mark.slow
 def test_twelve_contexts_on_a_grid_in_any_units(command, tmp_path):
     rng = np.random.default_rng(0)
     truth = rng.permutation(np.arange(240) % 12)
@@ -27,6 +28,7 @@ def test_twelve_contexts_on_a_grid_in_any_units(command, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_twelve_contexts_on_a_line_beat_the_filter(command, tmp_path, monkeypatch):
     monkeypatch.setattr(contexts.inference, "_PARTICLES", (64, 256))  # 1,024 only take longer.
     rng = np.random.default_rng(0)
@@ -66,6 +68,7 @@ def test_one_visit_is_one_context(command, tmp_path):
     assert "1 context at" in command("contexts", tmp_path / "t.csv", "--out", tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_heading_splits_a_real_track_and_not_a_real_open_field(real_data):
     lights = np.loadtxt(real_data / "hc3_ec013/ec013.719/ec013.719.whl")[:, :2]
     track = np.where(lights < 0, np.nan, lights)[::20]

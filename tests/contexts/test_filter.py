@@ -56,6 +56,7 @@ def test_online_steps_are_the_filter_s():
     assert posterior.cap_reached
 
 
+@pytest.mark.slow
 def test_the_count_is_right_for_three_four_and_six_contexts():
     rng, counts = np.random.default_rng(0), np.repeat([3, 4, 6], 100)
     data = rng.normal(np.arange(120) % counts[:, None] - (counts[:, None] - 1) / 2, 0.1)
@@ -66,6 +67,7 @@ def test_the_count_is_right_for_three_four_and_six_contexts():
 
 
 @pytest.mark.parametrize(("offset", "contexts_apart"), [(-0.5, 1), (1000, 0)])
+@pytest.mark.slow
 def test_float32_keeps_the_evidence_of_100_000_observations(offset, contexts_apart):
     means = offset + contexts_apart * (np.arange(100_000) % 2)
     data = np.random.default_rng(0).normal(means, 0.1).astype(np.float32)

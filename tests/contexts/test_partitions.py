@@ -65,6 +65,7 @@ def test_the_filter_is_exact_when_nothing_is_discarded(close):
             assert_golden(close, posterior, case)
 
 
+@pytest.mark.slow
 def test_128_particles_a_count_meet_the_tolerances():
     for case, seed in itertools.product(CASES, range(5)):
         posterior, n = padded_filter(jax.random.key(seed), case, 128), len(case["data"])

@@ -103,6 +103,7 @@ def test_figure_3_and_its_controls(command, tmp_path, verdicts):
     assert verdicts(no_attraction)[:2] == ["does not hold"] * 2
 
 
+@pytest.mark.slow
 def test_one_session_gives_one_result_from_every_format(command, small_study, tmp_path):
     session, lines = (
         small_study.sessions[0],

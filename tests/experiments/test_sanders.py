@@ -33,6 +33,7 @@ def test_lever(run):
     )
 
 
+@pytest.mark.slow
 def test_individual_differences(run):
     _, summary = run("individual-differences")
     medians = [value[0] for name, value in summary.items() if name.startswith("crossing")]
@@ -40,6 +41,7 @@ def test_individual_differences(run):
     assert summary["control_share_that_cross"] == 0
 
 
+@pytest.mark.slow
 def test_generalisation(run):
     _, summary = run("generalisation")
     assert summary["first_width_ratio_median_5_95"][0] == pytest.approx(1.09, abs=0.05)
@@ -47,6 +49,7 @@ def test_generalisation(run):
     assert summary["control_last_width_ratio_median_5_95"][0] == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.slow
 def test_stabilisation(run):
     _, summary = run("stabilisation", seeds=400)
     early_to_late = [summary[f"divergence_after_{visits}"] for visits in (1, 5, 20, 40)]
@@ -54,6 +57,7 @@ def test_stabilisation(run):
     assert summary["control_final_divergence"] == pytest.approx(0.58, rel=0.1)
 
 
+@pytest.mark.slow
 def test_track_and_field(run):
     _, summary = run("track-and-field", seeds=30, verdict="holds under stated conditions")
     assert summary["share_of_tracks_split"] >= 0.9
@@ -61,6 +65,7 @@ def test_track_and_field(run):
     assert summary["share_of_fields_split_by_a_gaussian"] >= 0.9
 
 
+@pytest.mark.slow
 def test_morph(run):
     _, summary = run("morph")
     assert summary["share_below_0.05_after_5_pairs"] >= 0.9
@@ -68,6 +73,7 @@ def test_morph(run):
     assert summary["control_share_above_0.95"] == 0
 
 
+@pytest.mark.slow
 def test_training_variance(run):
     _, summary = run("training-variance")
     assert summary["at_probe_2_share_kept_only_if_varied"] >= 0.9

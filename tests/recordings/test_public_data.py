@@ -74,6 +74,7 @@ def blair(folder):
     return Session("Blair", *phases, [(-1.5, -0.1), (1.5, -0.1)])
 
 
+@pytest.mark.slow
 def test_the_comparison_runs_on_blair_and_stensola(real_data):
     ben = recordings.read(real_data / "stensola2012_mec/BEN", scale=0.0045)
     goals, middle = [(-0.35, -0.3), (0.35, -0.35), (0.1, 0.4)], (ben.start + ben.end) / 2

@@ -36,6 +36,7 @@ def test_results_do_not_depend_on_the_chunks(chunk_size):
 
 
 @pytest.mark.parametrize("seeds", [1, 13])
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_devices(tmp_path, seeds):
     options = f"--seeds {seeds} --set noise=0.1:0.7:7 --float64 --chunk-size 12 --json".split()
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}

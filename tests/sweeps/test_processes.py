@@ -58,6 +58,7 @@ for kill in range(20):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
+@pytest.mark.slow
 def test_twenty_kills_lose_and_repeat_nothing(tmp_path):
     program = [sys.executable, "-c", KILLER, "run", toy.__file__]
     options = "--seeds", 401, "--set", "noise=1,2,3", "--chunk-size", 6
@@ -91,6 +92,7 @@ def test_ctrl_c_stops_within_a_chunk_and_keeps_the_rest(tmp_path):
     toy.assert_right(sweep(toy.EXPERIMENT, seeds=1000, out=tmp_path))
 
 
+@pytest.mark.slow
 def test_two_processes_on_one_store(tmp_path):
     racers = [
         start(tmp_path, "--seeds", seeds, "--chunk-size", size, seconds=0.05)
@@ -103,6 +105,7 @@ def test_two_processes_on_one_store(tmp_path):
     toy.assert_right(load(tmp_path))
 
 
+@pytest.mark.slow
 def test_slurm_names_a_cancelled_task_and_a_second_run_completes_it(tmp_path, partition):
     options = "--seeds", 10, "--set", "noise=1,2", "--float64", "--slurm", "--tasks", 3
     options += "--partition", partition, "--minutes", 5
