@@ -55,9 +55,7 @@ def p_values(seeds: range, change: dict[str, float], match: bool) -> np.ndarray:
 
 def main() -> None:
     """Print the share of studies that reach p < 0.05."""
-    print(
-        "| Case | Studies | Post policy | Pre policy | Interaction | Decoys | Field shift | Gain ± SE |"
-    )
+    print("| Case | Studies | Post | Pre | Interaction | Decoys | Field shift | Gain ± SE |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, (studies, *case) in CASES.items():
         seeds = range(studies)

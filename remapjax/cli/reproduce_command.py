@@ -21,10 +21,12 @@ def reproduce(
 ) -> None:
     """Run every figure of both papers, and judge each claim in report.html. It resumes.
 
+    It takes a few minutes on two cores.
+
     Args:
         out: The folder for the report, figures and Datasets. By default results/reproduce, or
             results/reproduce-full.
-        full: Use the papers' scale, which takes about three times as long.
+        full: Use the paper's 200,000 updates for Figure 3, and five times the seeds elsewhere.
         only: An experiment to run, such as lever. Repeatable; by default all.
         settings: NAME=V changes a parameter in every run that has it, such as attraction=0.
             Repeatable; by default none.

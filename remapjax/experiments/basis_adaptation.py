@@ -19,7 +19,7 @@ from remapjax.experiments._learners import BOX_GOALS
 from remapjax.sweeps import Experiment, Prepared, parameter
 from remapjax.sweeps.summary import estimate, grid_axes, usable
 
-_EXTREMES, _NEAR = 5, 0.12
+EXTREMES, NEAR = 5, 0.12
 _MOST_FRAMES, _CURVE_POINTS, _CURVE_LENGTH = 50, 50, 5
 
 
@@ -44,8 +44,8 @@ class Config:
     adam_rate: float = parameter(0.01, "Step size of the gradient method")
     num_steps: int = parameter(300, "Steps of the gradient method")
     discount: float = parameter(0.9, "Discount for each step")
-    learning_rate: float = parameter(0.01, "TD step size")
-    steps_per_update: int = parameter(20, "Steps summed in one TD update: the paper's T")
+    learning_rate: float = parameter(0.01, "Step size of each update")
+    steps_per_update: int = parameter(20, "Steps summed in one update: the paper's T")
     num_updates: int = parameter(1000, "TD updates in the two objectives for learning speed")
     goals: tuple[tuple[float, float], ...] = parameter(
         (), "Rewarded places: three by default, but a recording needs its own", "m"
@@ -210,17 +210,17 @@ def summary(dataset: xr.Dataset) -> dict[str, Any]:
     if grid_axes(dataset):
         return result
     effects = dataset[["diverged"]]
-    few = max(1, min(_EXTREMES, dataset.sizes["rank"] // 2))
+    few = max(1, min(EXTREMES, dataset.sizes["rank"] // 2))
     for stage, prefix in ("after", ""), ("control", "control_"):
         distances = dataset[f"distances_{stage}"]
         change = distances - dataset["distances_before"]
         effects[f"{prefix}nearest_{few}_change_m"] = change[:, :few].mean("rank")
         effects[f"{prefix}farthest_{few}_change_m"] = change[:, -few:].mean("rank")
-        effects[f"{prefix}centres_within_{_NEAR}_m"] = (
-            (distances < _NEAR).sum("rank").where(distances[:, 0] >= 0)
+        effects[f"{prefix}centres_within_{NEAR}_m"] = (
+            (distances < NEAR).sum("rank").where(distances[:, 0] >= 0)
         )
         effects[f"{prefix}fixed_point_error"] = dataset[f"fixed_point_error_{stage}"]
-    effects[f"start_centres_within_{_NEAR}_m"] = (dataset["distances_before"] < _NEAR).sum("rank")
+    effects[f"start_centres_within_{NEAR}_m"] = (dataset["distances_before"] < NEAR).sum("rank")
     effects["start_fixed_point_error"] = dataset["fixed_point_error_before"]
     names = [str(name) for name in effects if name != "diverged"]
     for name in sorted(

@@ -92,8 +92,9 @@ def draw_decoys(panel: Axes, dataset: xr.Dataset) -> None:
         -paired.benefit(dataset[f"{name}_error_drop"].sel(policy="post")).mean("session")
         for name in ("fixed_point", "decoy")
     )
-    words = "fixed point's gain from post features"
+    words = "fixed point's gain: pre less post features"
     draw_null(panel, float(real), decoys.values, words, "at decoy goals")
+    panel.axvline(0, color="black", lw=0.6, zorder=0)
     panel.set_title("True goals against decoys, post policy")
 
 

@@ -24,7 +24,7 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     for key, policy, prefix, words in [
         ("a", "post", "", f"(a) Post policy, {name} (the median)"),
         ("b", "pre", "", "(b) Pre policy, the same goals"),
-        ("o", "pre", "other_goals_", "(b) Pre policy, other goals"),
+        ("o", "pre", "other_goals_", "Pre policy, other goals"),
     ]:
         conditions.draw_curves(panels[key], typical, policy, prefix)
         panels[key].set_title(words)

@@ -5,23 +5,36 @@ from typing import Any
 
 import xarray as xr
 
+from remapjax.experiments.basis_adaptation import EXTREMES, NEAR
 from remapjax.report.verdicts import Claim, Trial
 from remapjax.sweeps import paired
 from remapjax.sweeps.summary import config_of, usable
 
-_EXTREMES = 5
 
-
-def _adaptation(name: str, reduce: Callable[[xr.DataArray], Any]) -> Any:
-    """Try a change from the starting fields, beside the same search on random fitness."""
+def _adaptation(name: str, measure: Callable[[xr.DataArray, xr.DataArray], Any]) -> Any:
+    """Try a measure of (before, after), beside the same search on random fitness."""
 
     def trials(dataset: xr.Dataset) -> Iterator[Trial]:
         config, before = config_of(dataset), usable(dataset, f"{name}_before")
         condition = f"population {config['population']}, rewards of sd {config['reward_width']:g} m"
-        changes = (usable(dataset, f"{name}_{stage}") - before for stage in ("after", "control"))
-        yield Trial(condition, *map(reduce, changes))
+        ends = (usable(dataset, f"{name}_{stage}") for stage in ("after", "control"))
+        yield Trial(condition, *(measure(before, after) for after in ends))
 
     return trials
+
+
+def _gathered(before: xr.DataArray, after: xr.DataArray) -> xr.DataArray:
+    return ((after < NEAR).sum("rank") - (before < NEAR).sum("rank")).where(after[:, 0] >= 0)
+
+
+def _updates_saved(before: xr.DataArray, after: xr.DataArray) -> xr.DataArray:
+    """Time two curves to 90% of the smaller drop. Curves can cross, so an early level misleads."""
+    curves = xr.concat([before, after], "curve")
+    late = curves["update"] >= curves["update"][-1] / 2
+    final = curves.isel(update=late.values).mean("update").max("curve", skipna=False)
+    above = (curves > 1 - 0.9 * (1 - final)).cumprod("update").shift(update=1)
+    updates = (above * curves["update"].diff("update")).sum("update")
+    return (updates[0] - updates[1]).where(final.notnull())
 
 
 def _gain(dataset: xr.Dataset, variant: str, policy: str = "post") -> xr.DataArray:
@@ -29,16 +42,8 @@ def _gain(dataset: xr.Dataset, variant: str, policy: str = "post") -> xr.DataArr
 
 
 def _saving(dataset: xr.Dataset, variant: str) -> xr.DataArray:
-    """Time both features to one level, since half of a smaller drop would come sooner."""
-    curves, drops = (
-        paired.over_learners(dataset, name, variant).sel(policy="post")
-        for name in ("relative_value_error", "error_drop")
-    )
-    above = curves > 1 + drops.max("features") / 2
-    updates = (above.cumprod("update").shift(update=1) * curves["update"].diff("update")).sum(
-        "update"
-    )
-    return -paired.benefit(updates.where(drops < 0))
+    curves = paired.over_learners(dataset, "relative_value_error", variant).sel(policy="post")
+    return _updates_saved(*(curves.sel(features=phase, drop=True) for phase in paired.PHASES))
 
 
 def _post_policy(measure: Callable[[xr.Dataset, str], xr.DataArray]) -> Any:
@@ -50,15 +55,17 @@ def _post_policy(measure: Callable[[xr.Dataset, str], xr.DataArray]) -> Any:
     return trials
 
 
-def _alignment(dataset: xr.Dataset) -> Iterator[Trial]:
-    post, pre = (_gain(dataset, "control_", policy) for policy in ("post", "pre"))
-    for variant, goals in ("", "the same goals"), ("other_goals_", "other goals"):
-        gap = _gain(dataset, "") - _gain(dataset, variant, "pre")
-        yield Trial(
-            f"pre policy scored on {goals}, discount {config_of(dataset)['discount']:g}",
-            gap,
-            post - pre,
-        )
+def _pre_policy(*, goals_alike: bool) -> Any:
+    """Set the post policy against the pre one, scored on the learned goals or on others."""
+
+    def trials(dataset: xr.Dataset) -> Iterator[Trial]:
+        control = _gain(dataset, "control_") - _gain(dataset, "control_", "pre")
+        who, discount = "both" if goals_alike else "the pre policy", config_of(dataset)["discount"]
+        for variant, goals in ("", "the learned goals"), ("other_goals_", "other goals"):
+            gap = _gain(dataset, variant if goals_alike else "") - _gain(dataset, variant, "pre")
+            yield Trial(f"{who} scored on {goals}, discount {discount:g}", gap, control)
+
+    return trials
 
 
 def _shape(dataset: xr.Dataset) -> Iterator[Trial]:
@@ -85,6 +92,7 @@ def _heading(dataset: xr.Dataset) -> Iterator[Trial]:
         ("gaussian_", "Gaussians on (cos, sin)"),
     ):
         split = dataset[f"{prefix}split_probability"].isel(observation=-1) > 0.5
+        condition = f"{dataset.sizes['observation']} headings, {condition}"
         yield Trial(condition, split.sel(arena="track"), split.sel(arena="field"))
 
 
@@ -92,46 +100,67 @@ def _animals(dataset: xr.Dataset) -> Iterator[Trial]:
     remapped = (dataset["log_odds"] > 0).sum("pair").sortby("animal")
     low, high = config_of(dataset)["concentration"] * remapped["animal"].values[[0, -1]]
     lead = remapped.isel(animal=-1) - remapped.isel(animal=0)
-    yield Trial(f"concentration {high:g} against {low:g}", *lead.transpose("enclosures", "seed"))
+    if high > low:
+        yield Trial(
+            f"concentration {high:g} against {low:g}", *lead.transpose("enclosures", "seed")
+        )
 
 
 def _morph(dataset: xr.Dataset) -> Iterator[Trial]:
     contrast, (few, many) = dataset["contrast"], (min(n, dataset.sizes["pair"]) for n in (5, 25))
     growth = contrast.sel(pair=many) - contrast.sel(pair=few)
-    yield Trial(f"{many} pairs of visits against {few}", *growth.transpose("enclosures", "seed"))
+    if many > few:
+        yield Trial(
+            f"{many} pairs of visits against {few}", *growth.transpose("enclosures", "seed")
+        )
 
 
 def _variance(dataset: xr.Dataset) -> Iterator[Trial]:
+    config = config_of(dataset)
+    wide, narrow, centre = (config[name] for name in ("wide", "narrow", "far_centre"))
+    cue = f"sd {wide:g} about {centre:g}, against {narrow:g} about 0"
     for probe in 1, 2:
         kept = dataset["log_odds"].sel(probe=probe) > 0
-        yield Trial(f"a probe at {probe}", kept.sel(training="varied"), kept.sel(training="steady"))
+        yield Trial(
+            f"a probe at {probe}, after {cue}",
+            kept.sel(training="varied"),
+            kept.sel(training="steady"),
+        )
 
 
 _RANDOM, _STILL, _SAME = "Random fitness", "No attraction", "Identical boxes"
 CLAIMS = (
     Claim(
-        "Kuo et al., Figure 2",
+        "Kuo et al., Figure 2a",
         "Evolving for low TD error brings the nearest fields closer to the rewards.",
         "How much closer the five nearest centres come (m)",
         _RANDOM,
         "basis-adaptation",
-        _adaptation("distances", lambda change: -change[:, :_EXTREMES].mean("rank")),
+        _adaptation("distances", lambda old, new: (old - new)[:, :EXTREMES].mean("rank")),
     ),
     Claim(
-        "Kuo et al., Figure 2",
+        "Kuo et al., Figure 2a",
         "It sends the farthest fields further away.",
         "How much further the five farthest centres go (m)",
         _RANDOM,
         "basis-adaptation",
-        _adaptation("distances", lambda change: change[:, -_EXTREMES:].mean("rank")),
+        _adaptation("distances", lambda old, new: (new - old)[:, -EXTREMES:].mean("rank")),
     ),
     Claim(
-        "Kuo et al., Figure 2",
-        "The evolved fields speed up learning.",
-        "Fall in the relative value error, averaged along the learning curve",
+        "Kuo et al., Figure 2b",
+        "The centres gather at the rewards.",
+        f"Centres gained within {NEAR} m of a reward",
         _RANDOM,
         "basis-adaptation",
-        _adaptation("learning_curve", lambda change: -change.mean("update")),
+        _adaptation("distances", _gathered),
+    ),
+    Claim(
+        "Kuo et al., text",
+        "The evolved fields speed up learning.",
+        "Updates saved in reaching 90% of the smaller drop",
+        _RANDOM,
+        "basis-adaptation",
+        _adaptation("learning_curve", _updates_saved),
     ),
     Claim(
         "Kuo et al., Figure 3a, c",
@@ -144,18 +173,26 @@ CLAIMS = (
     Claim(
         "Kuo et al., Figure 3a",
         "They also converge faster.",
-        "Updates saved in reaching half of the smaller drop",
+        "Updates saved in reaching 90% of the smaller drop",
         _STILL,
         "learning-hypothesis",
         _post_policy(_saving),
     ),
     Claim(
         "Kuo et al., Figure 3b",
-        "The benefit comes from fields and policy being aligned: the pre policy gains less.",
-        "Gain under the post policy, less that under the pre policy",
+        "The pre policy does not show that benefit. The paper does not say on which goals.",
+        "Gain under the post policy at the learned goals, less that under the pre policy",
         _STILL,
         "learning-hypothesis",
-        _alignment,
+        _pre_policy(goals_alike=False),
+    ),
+    Claim(
+        "Kuo et al., text",
+        "So the benefit comes from the policy and the fields being aligned.",
+        "Gain under the post policy, less that under the pre policy, at the same goals",
+        _STILL,
+        "learning-hypothesis",
+        _pre_policy(goals_alike=True),
     ),
     Claim(
         "Sanders et al., Figure 1B",
@@ -176,7 +213,7 @@ CLAIMS = (
         threshold=0.5,
     ),
     Claim(
-        "Sanders et al., Figure 2A",
+        "Sanders et al., Figure 2A, in our model of the cells",
         "So place fields in the two boxes diverge with experience.",
         "Rise in the share of fields that differ",
         _SAME,

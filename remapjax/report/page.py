@@ -33,6 +33,7 @@ def render(
     claims: Sequence[Mapping[str, Any]],
     sections: Sequence[Section],
     full: bool,
+    partial: bool,
     settings: Mapping[str, Any],
 ) -> str:
     """Return the page."""
@@ -49,6 +50,7 @@ def render(
         classes=classes,
         sections=sections,
         full=full,
+        partial=partial,
         settings=settings,
         versions=json.loads(sections[0].dataset.attrs["versions"]),
     )

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from remapjax import checks, experiments, tables
+from remapjax import experiments, tables
 from remapjax.checks import require, suggestion
 from remapjax.report import page
 from remapjax.report.claims import CLAIMS
@@ -19,36 +19,46 @@ from remapjax.sweeps.store import Store
 
 
 class Run(NamedTuple):
-    """One sweep of the report: its folder's name, its heading, and what is run."""
+    """One sweep of the report: its folder's name, its heading, what is run, and what it varies."""
 
     name: str
     title: str
     experiment: str
     seeds: int
     settings: dict[str, Any]
+    varied: str = ""
 
 
 def plan(full: bool) -> list[Run]:
     """List the runs. Where a paper leaves a choice that matters, there is one for each way."""
     length, animals = ({"num_updates": 200_000}, 1000) if full else ({}, 200)
     adapt, compare, searches = "basis-adaptation", "learning-hypothesis", 100 if full else 20
-    kuo: list[Any] = [
-        ("", "Figure 2", adapt, searches, {}),
-        (
-            "-small-population",
+    kuo = [
+        Run(adapt, "Figure 2", adapt, searches, {}),
+        Run(
+            f"{adapt}-small-population",
             "Figure 2, with a small population",
             adapt,
             searches,
             {"population": 20},
+            "population",
         ),
-        ("-broad-rewards", "Figure 2, with broad rewards", adapt, searches, {"reward_width": 0.2}),
-        ("", "Figures 1 and 3", compare, 10, length),
-        (
-            "-long-horizon",
+        Run(
+            f"{adapt}-broad-rewards",
+            "Figure 2, with broad rewards",
+            adapt,
+            searches,
+            {"reward_width": 0.2},
+            "reward_width",
+        ),
+        Run(compare, "Figures 1 and 3", compare, 10, length),
+        Run(
+            f"{compare}-long-horizon",
             "Figure 3, with a long horizon",
             compare,
             10,
             length | {"discount": 0.99},
+            "discount",
         ),
     ]
     sanders = {
@@ -60,7 +70,7 @@ def plan(full: bool) -> list[Run]:
         "morph": "morphs",
         "training-variance": "variance in training",
     }
-    runs = [Run(name + end, f"Kuo et al., {title}", name, n, x) for end, title, name, n, x in kuo]
+    runs = [run._replace(title=f"Kuo et al., {run.title}") for run in kuo]
     return runs + [
         Run(name, f"Sanders et al., {x}", name, animals, {}) for name, x in sanders.items()
     ]
@@ -81,14 +91,16 @@ def reproduce(
     Args:
         out: The folder for the report and the runs.
         full: Use the papers' scale.
-        only: The experiments to run; by default, all.
-        settings: Values for parameters, in every run that has them and does not set them itself.
+        only: The experiments to run; by default, all. Others that the folder holds whole stay in
+            the report.
+        settings: Values for parameters, in every run that has them. A run that is there only to
+            vary one of them is left out.
         progress: Show progress on standard error.
 
     Returns:
         The `claims`, each with its trials and verdict, and the path of the `report`.
     """
-    folder, runs = Path(out), _chosen(plan(full), only, settings or {})
+    folder, runs = Path(out), _with_settings(plan(full), only, settings or {})
     store = Store(folder)
     require(not store.folder.is_file(), f"{folder} is a file, not a folder for results")
     require(store.manifest() is None, f"{folder} holds a sweep of its own: choose another folder")
@@ -99,44 +111,51 @@ def reproduce(
             f"{file} was not written by remapjax: choose another folder",
         )
     # Every run's settings and folder are checked before any starts.
-    jobs = [
-        Sweep(experiments.get(run.experiment), run.settings, seeds=run.seeds, out=folder / run.name)
-        for run in runs
-    ]
-    require(
-        all(len(job.axes) == 1 for job in jobs), "each setting takes one value: to sweep, use run"
-    )
+    jobs = []
+    for run in runs:
+        asked, place = not only or run.experiment in only, folder / run.name
+        if asked or Store(place).manifest():
+            job = Sweep(experiments.get(run.experiment), run.settings, seeds=run.seeds, out=place)
+            require(
+                len(job.axes) == 1, "each setting takes one value: to sweep, use `remapjax run`"
+            )
+            jobs += [(run, job)] * (asked or not job.remaining().any())
 
     datasets, sections = {}, []
-    for number, (run, job) in enumerate(zip(runs, jobs, strict=True), start=1):
+    for number, (run, job) in enumerate(jobs, start=1):
         if progress:
-            print(f"[{number}/{len(runs)}] {run.title}", file=sys.stderr, flush=True)
+            print(f"[{number}/{len(jobs)}] {run.title}", file=sys.stderr, flush=True)
         job.run(progress=progress)
         dataset = datasets[run.name] = job.dataset()
         summary = write_results(dataset, folder / run.name, job.experiment.summary)
         sections.append(page.Section(run.name, run.title, dataset, summary, _commands(run, folder)))
     claims = [found for claim in CLAIMS if (found := judge(claim, datasets))]
     store.write("claims.json", tables.as_json({"made_by": page.MAKER, "claims": claims}).encode())
-    store.write("report.html", page.render(claims, sections, full, settings or {}).encode())
+    html = page.render(claims, sections, full, len(jobs) < len(runs), settings or {})
+    store.write("report.html", html.encode())
     return {"simulated": True, "claims": claims, "report": str(folder / "report.html")}
 
 
-def _chosen(runs: list[Run], only: Sequence[str], settings: Mapping[str, Any]) -> list[Run]:
-    known = dict.fromkeys(run.experiment for run in runs)
+def _with_settings(runs: list[Run], only: Sequence[str], settings: Mapping[str, Any]) -> list[Run]:
+    fields = {run.experiment: parameters(experiments.get(run.experiment).config) for run in runs}
     for name in only:
-        require(name in known, f"the report has no experiment {name!r}. {suggestion(name, known)}")
-    runs = [run for run in runs if run.experiment in (only or known)]
-    fields = {run.name: parameters(experiments.get(run.experiment).config) for run in runs}
+        require(
+            name in fields, f"the report has no experiment {name!r}. {suggestion(name, fields)}"
+        )
+    fields = {name: fields[name] for name in only or fields}
     known = {name: None for some in fields.values() for name in some}
     for name in settings:
-        with checks.about("--set"):
-            require(name in known, f"no run has a parameter {name!r}. {suggestion(name, known)}")
-    return [
-        run._replace(
-            settings={k: v for k, v in settings.items() if k in fields[run.name]} | run.settings
+        require(name in known, f"no run has a parameter {name!r}. {suggestion(name, known)}")
+        owners = {some[name].help: owner for owner, some in fields.items() if name in some}
+        require(
+            len(owners) == 1,
+            f"{name} means different things in {' and '.join(owners.values())}: choose with --only",
         )
-        for run in runs
-    ]
+    changed = []
+    for run in runs:
+        own = {name: x for name, x in settings.items() if name in fields.get(run.experiment, ())}
+        changed += [run._replace(settings=run.settings | own)] * (run.varied not in own)
+    return changed
 
 
 def _commands(run: Run, folder: Path) -> list[str]:

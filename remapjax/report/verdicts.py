@@ -46,7 +46,8 @@ def judge(claim: Claim, datasets: Mapping[str, xr.Dataset]) -> dict[str, Any] | 
     """Return a claim with its trials and verdict, or None if its experiment was not run.
 
     A trial passes if the effect's 95% interval lies above the threshold, and that of its paired
-    difference from the control above 0. The claim holds if all pass, and does not if none does.
+    difference from the control above 0. Where the effect is a share, the control's interval must
+    also lie below the threshold. The claim holds if all pass, and does not if none does.
     """
     trials = []
     for run, dataset in datasets.items():
@@ -60,12 +61,10 @@ def judge(claim: Claim, datasets: Mapping[str, xr.Dataset]) -> dict[str, Any] | 
                 "control": _interval(control),
                 "difference": estimate(difference),
             }
-            lows = found["effect"][1], found["difference"][1]
-            passes = None not in lows and lows[0] > claim.threshold and lows[1] > 0
+            reason = _why_not(found, claim.threshold, share=effect.dtype == bool)
+            found |= {"passes": not reason, "reason": reason}
             counts = {"size": len(effect), "failed": int((~np.isfinite(difference)).sum())}
-            trials.append(
-                {"run": run, "condition": trial.condition, **found, **counts, "passes": passes}
-            )
+            trials.append({"run": run, "condition": trial.condition, **found, **counts})
     if not trials:
         return None
     passed = [trial["passes"] for trial in trials]
@@ -75,6 +74,16 @@ def judge(claim: Claim, datasets: Mapping[str, xr.Dataset]) -> dict[str, Any] | 
     }
     verdict = HOLDS if all(passed) else CONDITIONAL if any(passed) else FAILS
     return words | {"verdict": verdict, "trials": trials}
+
+
+def _why_not(found: dict[str, Any], threshold: float, *, share: bool) -> str:
+    if found["effect"][1] is None or found["difference"][1] is None:
+        return "too few runs succeeded"
+    if found["effect"][1] <= threshold:
+        return "not seen"
+    if found["difference"][1] <= 0:
+        return "seen, but no larger than in the control"
+    return "seen in the control too" if share and found["control"][2] >= threshold else ""
 
 
 def _interval(values: np.ndarray) -> list[float | None]:

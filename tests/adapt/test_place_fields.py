@@ -95,7 +95,7 @@ def test_widths_adapt_within_bounds_and_bad_ones_are_refused():
 
 def test_figure_2(command, tmp_path, verdicts):
     summary = command("run", "basis-adaptation", "--seeds", 5, "--out", tmp_path, "--json")
-    assert verdicts(load(tmp_path)) == ["holds", "does not hold", "holds"]
+    assert verdicts(load(tmp_path)) == ["holds", "does not hold", "holds", "holds"]
     means = {
         name.removesuffix("_mean_low_high"): x[0] for name, x in summary.items() if "_low_" in name
     }

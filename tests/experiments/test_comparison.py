@@ -97,7 +97,7 @@ def test_figure_3_and_its_controls(command, tmp_path, verdicts):
     assert tests["gain_against_decoys"]["post_policy"]["p"] == 1 / 40
     assert len(found["figures"]) == 2
     dataset = load(tmp_path)
-    assert verdicts(dataset) == ["holds", "holds", "holds under stated conditions"]
+    assert verdicts(dataset) == ["holds", "holds", "holds under stated conditions", "does not hold"]
     names = "error_drop", "relative_value_error"
     no_attraction = dataset.assign({name: dataset[f"control_{name}"] for name in names})
     assert verdicts(no_attraction)[:2] == ["does not hold"] * 2

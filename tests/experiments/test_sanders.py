@@ -75,6 +75,6 @@ def test_morph(run):
 
 @pytest.mark.slow
 def test_training_variance(run):
-    _, summary = run("training-variance")
+    _, summary = run("training-variance", verdict="holds under stated conditions")
     assert summary["at_probe_2_share_kept_only_if_varied"] >= 0.9
     assert summary["at_probe_1_share_kept_only_if_varied"] < 0.5

@@ -68,6 +68,21 @@ def test_an_effect_must_beat_both_zero_and_its_control(effects, expected):
     )
 
 
+def test_a_share_that_the_control_reaches_too_does_not_pass():
+    trials = [verdicts.Trial("", np.ones(200, bool), np.arange(200) < count) for count in (20, 150)]
+    claim = verdicts.Claim("", "", "", "", "toy", lambda _: trials, threshold=0.5)
+    found = verdicts.judge(claim, {"run": xr.Dataset(attrs={"experiment": "toy"})})
+    assert [trial["reason"] for trial in found["trials"]] == ["", "seen in the control too"]
+
+
+@pytest.mark.slow
+def test_a_part_adds_to_the_report(command, tmp_path):
+    for name in "stabilisation", "training-variance":
+        found = command("reproduce", "--only", name, "--out", tmp_path, "--json")
+    assert [claim["trials"][0]["run"] for claim in found["claims"]] == ["stabilisation", name]
+    assert "Only 2 of the runs" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_every_claim_has_a_run_and_every_run_a_claim():
     planned = {run.experiment for run in runs.plan(full=True)}
     assert planned == {claim.experiment for claim in claims.CLAIMS} <= {*experiments.names()}
@@ -79,6 +94,7 @@ def test_every_claim_has_a_run_and_every_run_a_claim():
         (["--only", "levre"], "Did you mean lever"),
         (["--set", "nosie=1"], "Did you mean noise"),
         (["--only", "lever", "--set", "noise=[0.1,0.2]"], "takes one value"),
+        (["--set", "smoothing=0.5"], "means different things"),
         (["--set", "noise=-1"], "noise must be > 0"),
     ],
 )
