@@ -140,7 +140,12 @@ class Batch:
                 np.pad(axis, (0, size - len(axis)), mode="edge")
                 for axis, size in zip(values, layout.shape, strict=True)
             ]
-            results = program(self._settings(padded), placed)
+            try:
+                results = program(self._settings(padded), placed)
+            except (ValueError, RuntimeError) as error:
+                if "KeyboardInterrupt" in str(error):  # JAX wraps one that strikes in a callback.
+                    raise KeyboardInterrupt from None
+                raise
             _wait(results)
             real = {name: slice(len(axis)) for name, axis in zip(self._axes, values, strict=True)}
             return {

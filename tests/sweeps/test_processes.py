@@ -76,7 +76,9 @@ def test_twenty_kills_lose_and_repeat_nothing(tmp_path):
     assert sum(xr.load_dataset(file).end.size for file in chunk_files(tmp_path)) == 1203
 
 
-def test_ctrl_c_stops_within_a_chunk_and_keeps_the_rest(tmp_path):
+def test_ctrl_c_stops_within_a_chunk_and_keeps_the_rest(tmp_path, monkeypatch):
+    # With one device the toy's callback runs on the main thread, and JAX logs its interruption.
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "2")
     # A shell's background jobs inherit an ignored SIGINT, so listen for it as a terminal would.
     listening = (
         "import signal as s, remapjax.cli as c; s.signal(2, s.default_int_handler); c.main()"
@@ -86,7 +88,7 @@ def test_ctrl_c_stops_within_a_chunk_and_keeps_the_rest(tmp_path):
     await_true(lambda: chunk_files(tmp_path), process)
     process.send_signal(signal.SIGINT)
     errors = process.communicate()[1]
-    assert process.returncode == 130
+    assert process.returncode == 130, errors
     assert "resumes" in errors
     assert "Traceback" not in errors
     toy.assert_right(sweep(toy.EXPERIMENT, seeds=1000, out=tmp_path))
