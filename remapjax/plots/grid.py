@@ -80,8 +80,8 @@ def draw_theory(panel: Axes, dataset: xr.Dataset, name: str) -> None:
     if curve is not None and curve.ndim == 1 and curve.notnull().all():
         words = "theory, where it holds"
         named = any(line.get_label() == words for line in panel.lines)
-        x, dashes = curve[curve.dims[0]], (0, (4, 2))
-        panel.plot(x, curve, c="black", lw=0.8, ls=dashes, zorder=3, label=None if named else words)
+        x = curve[curve.dims[0]]
+        panel.plot(x, curve, c="black", lw=0.6, zorder=3, label=None if named else words)
 
 
 def heat_maps(dataset: xr.Dataset, name: str) -> Figure:
