@@ -18,6 +18,7 @@ from remapjax.plots.style import label, text
 from remapjax.sweeps.summary import grid_axes, over_seeds, usable
 
 DRAWS_GRIDS = True
+_THEORY = "theory, where it holds"
 _MOST_CURVES, _MOST_TICKS, _MOST_PANELS, _MOST_NUMBERS = 8, 8, 12, 64
 
 
@@ -51,8 +52,13 @@ def curves(dataset: xr.Dataset, name: str) -> Figure:
             one = part.isel({axis: pick}) if axis else part
             words = text(one[axis].item()) if axis else "mean"
             draw_curve(panel, one, name, colour if axis else style.BLUE, words)
+        lines, _ = panel.get_legend_handles_labels()
+        lines.sort(key=lambda line: line.get_label() == _THEORY)
         panel.legend(
-            title=label(dataset[axis]) if axis else None, loc="upper left", bbox_to_anchor=(1, 1)
+            handles=lines,
+            title=label(dataset[axis]) if axis else None,
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
         )
         log_if_wide(panel)
     return figure
@@ -78,10 +84,9 @@ def draw_theory(panel: Axes, dataset: xr.Dataset, name: str) -> None:
     """Overlay a curve's prediction, `theory_<name>`, if there is one that is not NaN."""
     curve = dataset.get(f"theory_{name}")
     if curve is not None and curve.ndim == 1 and curve.notnull().all():
-        words = "theory, where it holds"
-        named = any(line.get_label() == words for line in panel.lines)
+        named = any(line.get_label() == _THEORY for line in panel.lines)
         x = curve[curve.dims[0]]
-        panel.plot(x, curve, c="black", lw=0.6, zorder=3, label=None if named else words)
+        panel.plot(x, curve, c="black", lw=0.6, zorder=3, label=None if named else _THEORY)
 
 
 def heat_maps(dataset: xr.Dataset, name: str) -> Figure:

@@ -40,7 +40,12 @@ def render(
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"spell": spell, "picture": _picture, "parameters": _parameters}
+    environment.filters |= {
+        "spell": spell,
+        "brief": _brief,
+        "picture": _picture,
+        "parameters": _parameters,
+    }
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     classes = {verdicts.HOLDS: "holds", verdicts.CONDITIONAL: "partly", verdicts.FAILS: "fails"}
     return environment.from_string(template).render(
@@ -59,6 +64,10 @@ def render(
 def spell(value: Any) -> str:
     """Write a parameter's value as `--set` takes it."""
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+def _brief(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 999 else f"{value:z.3g}"
 
 
 def _picture(file: str) -> str:
