@@ -89,8 +89,9 @@ def verdict(found: Summary) -> Iterator[str]:
     if sessions and all(made["cells"] >= made["bins"] for made in sessions.values()):
         yield "There are as many cells as bins, so the decoys cannot be tested: see bin_size."
     elif chance is not None:
-        than = "more" if chance <= _ALPHA else "no more"
-        yield f"They gain {than} at the true goals than at decoys (post policy, p = {_p(chance)})."
+        gain = found["gain_against_decoys"]["post_policy"]["observed"]
+        than = "gain no more" if chance > _ALPHA else "gain more" if gain > 0 else "lose less"
+        yield f"They {than} at the true goals than at decoys (post policy, p = {_p(chance)})."
     for name, made in sessions.items():
         keys = "outside_shared_bins", "in_shared_bins", "too_slow"
         for phase, outside, *inside in zip(

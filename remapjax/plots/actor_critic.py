@@ -47,7 +47,7 @@ def _results(dataset: xr.Dataset) -> Figure:
     near.set_xticks(
         range(len(_AGENTS)), [words.replace(": ", ":\n") for _, words in _AGENTS.values()]
     )
-    near.set(title="Fields gather", ylabel="centres within 0.15 m")
+    near.set(title="Where the fields end", ylabel="centres within 0.15 m")
     goals.set(title="Learning", ylabel=f"goals in each {int(dataset['step'][0]):,} steps")
     paths.set(
         title="The final policy",

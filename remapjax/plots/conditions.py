@@ -142,5 +142,5 @@ def over_grid(dataset: xr.Dataset) -> Figure:
             xlabel=style.label(dataset[axis]), ylabel="difference in drop (below 0: post is better)"
         )
         panel.set_title(", ".join(f"{x}={style.text(part[x].item())}" for x in axes if x != axis))
-        panel.legend()
+        panel.legend(loc="upper left")
     return figure
