@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         sweeps,
         td,
     )
+    from remapjax._core.native import plain_kernels
     from remapjax.sweeps import Experiment, Prepared, Slurm, load, parameter, sweep
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "fields",
     "load",
     "parameter",
+    "plain_kernels",
     "recordings",
     "report",
     "space",
@@ -48,6 +50,8 @@ _FROM_SWEEPS = {"Experiment", "Prepared", "Slurm", "load", "parameter", "sweep"}
 def __getattr__(name: str) -> Any:
     if name in _FROM_SWEEPS:
         return getattr(import_module("remapjax.sweeps"), name)
+    if name == "plain_kernels":
+        return import_module("remapjax._core.native").plain_kernels
     if name in __all__:
         return import_module(f"remapjax.{name}")
     raise AttributeError(f"module 'remapjax' has no attribute {name!r}")

@@ -10,7 +10,7 @@ from jax.custom_batching import custom_vmap
 from jax.scipy.linalg import lu_factor, lu_solve
 from jaxtyping import Float
 
-from remapjax.numerics import dot, materialise
+from remapjax.numerics import dot
 
 
 def one_at_a_time(routine: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,39 +63,3 @@ def _substitution(transposed: int) -> Callable[..., Array]:
         return solved.reshape(len(lu), size, -1).swapaxes(0, 1), True
 
     return substitute
-
-
-def inverse_root(gram: Float[Array, "n n"]) -> Float[Array, "n n"]:
-    """Return an upper triangle X with X' gram X = I. Under `vmap` it outruns LAPACK's loop."""
-    index = jnp.arange(len(gram))
-
-    def eliminate(step: Array, work: Array) -> Array:
-        # The inverse of the unit lower factor builds up where the zeros would go.
-        row, column = work[step], work[:, step]
-        factors = jnp.where(index > step, column / row[step], 0)
-        row, factors = materialise((jnp.where(index == step, 1 + row, row), factors))
-        return work - factors[:, None] * row[None]
-
-    work = lax.fori_loop(0, len(gram), eliminate, gram)
-    return (jnp.tril(work, -1) + jnp.eye(len(gram))).T * lax.rsqrt(jnp.diag(work))[None]
-
-
-def solve_definite(matrix: Float[Array, "n n"], target: Float[Array, " n"]) -> Float[Array, " n"]:
-    """Solve a small system whose symmetric part is positive definite, with no pivoting."""
-    index = jnp.arange(len(matrix))
-
-    def eliminate(step: Array, work: Array) -> Array:
-        row = work[step]
-        row, factors = materialise((row, jnp.where(index == step, 0, work[:, step] / row[step])))
-        return work - factors[:, None] * row[None]
-
-    def solver(system: Array) -> Callable[[Any, Array], Array]:
-        def run(_: Any, target: Array) -> Array:
-            work = lax.fori_loop(0, len(system), eliminate, jnp.column_stack([system, target]))
-            return work[:, -1] / jnp.diag(work)
-
-        return run
-
-    return lax.custom_linear_solve(
-        lambda x: dot(matrix, x), target, solver(matrix), solver(matrix.T)
-    )

@@ -11,6 +11,10 @@ from scipy.io import savemat
 
 # On a GPU, every worker and every process that a test starts must find room.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# Most of the tests' time is compilation. The commands that they start share this cache too.
+os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(__file__).parents[1] / ".jax_cache")
+jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -66,14 +70,6 @@ def real_data():
 @pytest.fixture
 def partition():
     return needs("REMAPJAX_TEST_SLURM", "a SLURM partition")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def compilation_cache(tmp_path_factory):
-    """Let the commands that tests start share compiled programs, outside the user's own cache."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
-    os.environ["XDG_CACHE_HOME"] = str(folder)
 
 
 @pytest.fixture

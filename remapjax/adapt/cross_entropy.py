@@ -13,13 +13,10 @@ from jaxtyping import Float, PRNGKeyArray
 from remapjax import checks
 from remapjax.adapt import search
 from remapjax.checks import ArrayLike, require
-from remapjax.jaxprs import peak_bytes
 from remapjax.linalg import one_at_a_time
 from remapjax.numerics import dot
 
 MAX_POPULATION, MAX_FULL_DIMENSIONS = 10_000_000, 10_000
-_BATCH_BYTES = {"cpu": 2**24}  # About a core's share of the cache.
-_ACCELERATOR_BATCH_BYTES = 2**31
 _cholesky = one_at_a_time(jnp.linalg.cholesky)
 
 
@@ -176,16 +173,13 @@ def minimise(
     def keys(generation: Any) -> tuple[Array, ...]:
         return (jax.random.fold_in(cost_key, generation),) if takes_key else ()
 
-    if batch_size is None:
-        batch_size = _batch_size(lambda member: cost(member, *keys(0)), state.mean, size + 1)
-    batch = min(checks.count("batch_size", batch_size), size + 1)
+    if batch_size is not None:
+        checks.count("batch_size", batch_size)
 
     def evolve(state: State, generation: Array) -> tuple[State, Any]:
         members = ask(jax.random.fold_in(draw_key, generation), state, size)
-        # The mean is evaluated with its generation, and pads it to whole batches.
-        means = jnp.tile(state.mean, (1 + -(size + 1) % batch, 1))
-        batches = jnp.concatenate([members, means]).reshape(-1, batch, len(state.mean))
-        costs = lax.map(jax.vmap(lambda member: cost(member, *keys(generation))), batches).ravel()
+        points = jnp.concatenate([members, state.mean[None]])
+        costs = search.costs_of(lambda point: cost(point, *keys(generation)), points, batch_size)
         if objective is None:  # Members are drawn independently, so their order is random.
             costs = costs.at[:size].set(1 + jnp.arange(size))
         following = tell(state, members, costs[:size], elite=elite, smoothing=smoothing)
@@ -206,13 +200,3 @@ def minimise(
         failed=(failures == size).all() | ~jnp.isfinite(costs[-1]),
     )
     return search.warn_if_failed(result, "every member's cost, or the last mean's, was not finite")
-
-
-def _batch_size(cost: Callable[[Array], Array], member: Array, total: int) -> int:
-    """Cut a generation into even batches that each fit the device."""
-    members = jax.ShapeDtypeStruct((16, len(member)), member.dtype)
-    each = peak_bytes(jax.make_jaxpr(jax.vmap(cost))(members)) / 16
-    most = max(
-        1, int(_BATCH_BYTES.get(jax.default_backend(), _ACCELERATOR_BATCH_BYTES) / (each + 1))
-    )
-    return -(-total // -(-total // most))

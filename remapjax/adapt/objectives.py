@@ -3,17 +3,22 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float, PRNGKeyArray
 
 from remapjax import checks, td
+from remapjax._core.precision import in_current_precision, in_float64, keep_digits
+from remapjax.adapt import fitness
+from remapjax.adapt.search import QuickObjective
 from remapjax.checks import ArrayLike, require
-from remapjax.numerics import dot, materialise, take
+from remapjax.numerics import dot
 from remapjax.space import Arena, Policy
-from remapjax.td import exact, inputs
+from remapjax.td import inputs
 from remapjax.td.learner import DIVERGENCE_FACTOR
+from remapjax.td.update import expected_update
 
 Objective = Callable[..., Float[Array, ""]]
 """A function of (cells, xy) centres, of one width or one for each cell, and perhaps of a key."""
@@ -57,41 +62,56 @@ class Task(NamedTuple):
         Without that scale, wider fields would win by acting as a higher learning rate. No cell is
         scaled alone, so to a learner one that leaves the arena falls silent.
         """
-        firing = self._firing(centres, width)
+        firing = self._factors(centres, width).firing()
         power = (firing**2).sum() / len(firing)
         return firing / jnp.sqrt(jnp.where(power == 0, 1, power))
 
-    def _firing(self, centres: ArrayLike, width: ArrayLike) -> Array:
-        """Return `fields.place_cells` on the bins, as a factor for x times one for y."""
+    def _factors(self, centres: ArrayLike, width: ArrayLike) -> fitness.Factors:
         centres = jnp.asarray(checks.points("centres", centres))
         checks.positive("width", width)
         checks.one_or_each("width", width, len(centres), "cells")
         widths = jnp.asarray(width, float).reshape(1, -1)
-        x, y = materialise(
-            [
-                jnp.exp(-0.5 * ((jnp.asarray(line)[:, None] - at[None]) / widths) ** 2)
-                for line, at in zip((self.xs, self.ys), centres.T, strict=True)
-            ]
+        x, y = (
+            jnp.exp(-0.5 * ((jnp.asarray(line)[:, None] - at[None]) / widths) ** 2)
+            for line, at in zip((self.xs, self.ys), centres.T, strict=True)
         )
-        whole = (x[:, None] * y[None]).reshape(-1, len(centres))
-        return materialise(whole if len(whole) == len(self.squares) else take(whole, self.squares))
+        return fitness.Factors(x, y, jnp.asarray(self.squares))
 
 
-def convergence_error(task: Task, *, discount: ArrayLike = 0.9) -> Objective:
+def convergence_error(
+    task: Task, *, discount: ArrayLike = 0.9, trace_decay: ArrayLike = 0.0
+) -> QuickObjective:
     """Return the paper's objective: the error at the TD fixed point. It is differentiable.
 
     The fixed point ignores each cell's scale, so the faint tail of a field outside the arena counts
     in full, until it underflows.
     """
-    rewards, discount, values = _solved(task, discount)
+    rewards, discounts, decay, values = _solved(task, discount, trace_decay)
+    policy = in_current_precision(task.policy)
 
-    def objective(centres: ArrayLike, width: ArrayLike) -> Array:
-        estimate = exact.quick_fixed_point(
-            task._firing(centres, width), task.policy, rewards, discount
-        )
-        return _relative(estimate, values)
+    def quick(centres: ArrayLike, width: ArrayLike) -> Array:
+        fields = task._factors(centres, width)
+        error = fitness.squared_error(fields, policy, rewards, discounts, decay, values)
+        return error / jnp.sum(values**2)
 
-    return objective
+    def exact(centres: ArrayLike, width: ArrayLike) -> Array:
+        task._factors(centres, width)
+        fields = (inputs.unrounded(x, jnp.asarray(x, float)) for x in (centres, width))
+        settings = inputs.unrounded(discount, discounts), decay
+        return _exact_error(*keep_digits((task, *fields, *settings)))
+
+    return QuickObjective(quick, exact)
+
+
+@jax.jit
+@in_float64
+def _exact_error(
+    task: Task, centres: Array, width: Array, discount: Array, trace_decay: Array | None
+) -> Array:
+    problem = task._factors(centres, width).firing(), task.policy, task.rewards
+    decay = 0.0 if trace_decay is None else trace_decay
+    point = td.fixed_point(*problem, discount=discount, trace_decay=decay)
+    return point.value_error / point.initial_error
 
 
 def expected_error(
@@ -101,21 +121,21 @@ def expected_error(
     learning_rate: ArrayLike = 0.01,
     steps_per_update: int = 20,
     num_updates: int = 1000,
+    trace_decay: ArrayLike = 0.0,
 ) -> Objective:
     """Return an objective for learning speed: the error after so many expected updates.
 
     It is differentiable, costs the logarithm of `num_updates`, and is NaN if the updates diverge.
     """
-    rewards, discount, values = _solved(task, discount)
+    rewards, discount, decay, values = _solved(task, discount, trace_decay)
+    policy = in_current_precision(task.policy)
     checks.positive("learning_rate", learning_rate)
     size = checks.count("steps_per_update", steps_per_update) * jnp.asarray(learning_rate, float)
     updates = checks.count("num_updates", num_updates)
 
     def objective(centres: ArrayLike, width: ArrayLike) -> Array:
         features = task.features(centres, width)
-        pull, push = (
-            size * x for x in exact.expected_update(features, task.policy, rewards, discount)
-        )
+        pull, push = (size * x for x in expected_update(features, policy, rewards, discount, decay))
         # An update is w + push - pull w. Two in a row have the same form, so square repeatedly.
         weights = jnp.zeros_like(push)
         for bit in reversed(f"{updates:b}"):
@@ -135,12 +155,13 @@ def sampled_error(
     learning_rate: ArrayLike = 0.01,
     steps_per_update: int = 20,
     num_updates: int = 1000,
+    trace_decay: ArrayLike = 0.0,
 ) -> Objective:
     """Return the error of a sampled learner over its last tenth, or NaN if it diverges.
 
     The objective takes a key too. Members given one key learn along one path.
     """
-    _solved(task, discount)
+    _solved(task, discount, trace_decay)
     checks.positive("learning_rate", learning_rate)
 
     def objective(centres: ArrayLike, width: ArrayLike, key: PRNGKeyArray) -> Array:
@@ -151,6 +172,7 @@ def sampled_error(
             task.rewards,
             discount=discount,
             learning_rate=learning_rate,
+            trace_decay=trace_decay,
             steps_per_update=steps_per_update,
             num_updates=num_updates,
             record_every=num_updates,
@@ -161,8 +183,10 @@ def sampled_error(
     return objective
 
 
-def _solved(task: Task, discount: ArrayLike) -> tuple[Array, Array, Array]:
-    """Return the rewards, the discount, and the true values, which no member need find again."""
+def _solved(
+    task: Task, discount: ArrayLike, trace_decay: ArrayLike
+) -> tuple[Array, Array, Array | None, Array]:
+    """Return the checked settings, and the true values, which no member need find again."""
     require(
         isinstance(task, Task), "task must be an adapt.Task: use Task.of(arena, policy, rewards)"
     )
@@ -171,7 +195,8 @@ def _solved(task: Task, discount: ArrayLike) -> tuple[Array, Array, Array]:
         "every reward is 0, so there is nothing to learn",
     )
     rewards, discounts = inputs.as_task(task.policy, task.rewards, discount)
-    return rewards, discounts, td.true_values(task.policy, rewards, discount=discount)
+    values = td.true_values(task.policy, rewards, discount=discount)
+    return rewards, discounts, inputs.as_trace_decay(trace_decay), values
 
 
 def _relative(estimate: Array, values: Array) -> Array:

@@ -11,7 +11,7 @@ from jaxtyping import PRNGKeyArray
 
 from remapjax import checks
 from remapjax.adapt import cross_entropy, gradient
-from remapjax.adapt.search import Search
+from remapjax.adapt.search import QuickObjective, Search, with_exact_costs
 from remapjax.checks import ArrayLike, require
 
 
@@ -60,7 +60,7 @@ def evolve_fields(
         takes_key=objective is not None and _takes_key(objective),
         **options,
     )
-    return _in_fields(search, as_fields)
+    return _in_fields(search, as_fields, objective)
 
 
 def descend_fields(
@@ -78,7 +78,7 @@ def descend_fields(
     search = gradient.minimise(
         lambda point: objective(*as_fields(point)), start, bounds=bounds, **options
     )
-    return _in_fields(search, as_fields)
+    return _in_fields(search, as_fields, objective)
 
 
 def _takes_key(objective: Callable[..., Any]) -> bool:
@@ -114,6 +114,11 @@ def _parameters(
     return start, bounds, as_fields
 
 
-def _in_fields(search: Search, as_fields: Callable[[Any], Fields]) -> Search:
+def _in_fields(
+    search: Search, as_fields: Callable[[Any], Fields], objective: Callable[..., Any] | None
+) -> Search:
     final, best, path = map(as_fields, (search.final, search.best, search.path))
-    return search._replace(final=final, best=best, path=path)
+    search = search._replace(final=final, best=best, path=path)
+    if isinstance(objective, QuickObjective):
+        return with_exact_costs(search, lambda fields: objective.exact(*fields))
+    return search

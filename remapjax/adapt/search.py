@@ -3,18 +3,23 @@
 import contextlib
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
 from remapjax import checks
-from remapjax.checks import require
+from remapjax.checks import ArrayLike, require
+from remapjax.jaxprs import peak_bytes
 
 MAX_ITERATIONS = 10_000_000
+_CACHE_BYTES, _ACCELERATOR_BYTES = 2**24, 2**31
+_SOLVED_FIRST = 51
 
 
 class Search(NamedTuple):
@@ -38,6 +43,25 @@ class Search(NamedTuple):
     costs: Array
     failures: Array
     failed: Array
+
+
+@dataclass(frozen=True)
+class QuickObjective:
+    """An objective in two forms. Calling it gives the quick one.
+
+    A search over fields is steered by the quick form, and reports the exact form's costs.
+
+    Attributes:
+        quick: In the run's own precision, and differentiable.
+        exact: With features and solve in float64.
+    """
+
+    quick: Callable[..., Array]
+    exact: Callable[..., Array]
+
+    def __call__(self, centres: ArrayLike, width: ArrayLike) -> Array:
+        """Return the quick cost of these fields."""
+        return self.quick(centres, width)
 
 
 def flatten(start: Any) -> tuple[Array, Callable[[Array], Any]]:
@@ -98,6 +122,50 @@ def scalar_cost(
         return value
 
     return cost
+
+
+def costs_of(cost: Callable[[Any], Array], points: Any, batch_size: int | None = None) -> Array:
+    """Return the cost of each of a stack of points, in even batches that suit the device."""
+    total, of_batch = len(jax.tree.leaves(points)[0]), jax.jit(jax.vmap(cost))
+
+    def in_batches(most: int, points: Any) -> Array:
+        count = -(-total // most)
+        places = np.minimum(np.arange(count * -(-total // count)), total - 1).reshape(count, -1)
+        return lax.map(of_batch, jax.tree.map(lambda x: x[places], points)).ravel()[:total]
+
+    if batch_size is not None:
+        return in_batches(batch_size, points)
+    each = 1 + peak_bytes(of_batch.trace(points).jaxpr) / total
+    on_cpu, elsewhere = (max(1, int(room / each)) for room in (_CACHE_BYTES, _ACCELERATOR_BYTES))
+    return lax.platform_dependent(
+        points, cpu=partial(in_batches, on_cpu), default=partial(in_batches, elsewhere)
+    )
+
+
+def with_exact_costs(search: Search, exact: Callable[[Any], Array]) -> Search:
+    """Replace the costs that steered a search by exact ones.
+
+    The best point and 51 evenly spaced ones are solved first. If each of those had the right cost
+    to one part in 10,000, the rest of a longer path stand.
+    """
+    length, size = len(search.costs), min(len(search.costs), _SOLVED_FIRST) + 1
+    points = jax.tree.map(lambda x, best: jnp.append(x, best[None], 0), search.path, search.best)
+    first = np.append(np.linspace(0, length - 1, size - 1).round().astype(int), length)
+    order = np.append(first, np.setdiff1d(np.arange(length), first))
+    groups = np.pad(order, (0, -len(order) % size), mode="edge").reshape(-1, size)
+
+    def solve(carry: tuple[Array, Array], group: Array) -> tuple[tuple[Array, Array], None]:
+        costs, trusted = carry
+        some = jax.tree.map(lambda x: x[group], points)
+        found = lax.cond(trusted, lambda: costs[group], lambda: costs_of(exact, some))
+        agree = jnp.allclose(costs[group], found, rtol=1e-4, atol=0)
+        return (costs.at[group].set(found), jnp.where(group[-1] == length, agree, trusted)), None
+
+    start = jnp.append(search.costs, search.best_cost), jnp.array(False)
+    (costs, _), _ = lax.scan(solve, start, groups)
+    finite = jnp.where(jnp.isfinite(costs), costs, jnp.inf)
+    best = jax.tree.map(lambda x: x[finite.argmin()], points)
+    return search._replace(costs=costs[:-1], best=best, best_cost=finite.min())
 
 
 def warn_if_failed(search: Search, why: str) -> Search:

@@ -8,41 +8,25 @@ Zavatone-Veth and Pehlevan (2025) study a model of this kind.
 """
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jax import Array, lax
+from jax import Array
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from remapjax import checks
-from remapjax.agents import maze
+from remapjax._core.native import on_cpu
+from remapjax.agents import learning, maze, side_by_side
+from remapjax.agents.learning import Agent, Floor, Plan, Task
 from remapjax.checks import ArrayLike, require
-from remapjax.numerics import batch_last, dot, materialise, take
+from remapjax.numerics import dot
 from remapjax.space import Arena
-from remapjax.space.walk import random_words
 
 MAX_CELLS = 10_000
-_MOST_UNROLLED_CELLS = 64
-
-
-class Agent(NamedTuple):
-    """What an agent learns.
-
-    Attributes:
-        critic: (cells,) w.
-        actor: (4, cells) U, for steps along +x, -x, +y and -y.
-        centres: (xy, cells) in metres.
-        log_widths: (cells,) the log of each field's standard deviation in metres.
-    """
-
-    critic: Any
-    actor: Any
-    centres: Any
-    log_widths: Any
 
 
 class Outcome(NamedTuple):
@@ -67,23 +51,6 @@ class Outcome(NamedTuple):
     path_over_shortest: Float[Array, ""]
     success: Float[Array, ""]
     collapsed: Bool[Array, ""]
-
-
-class _Plan(NamedTuple):
-    """What shapes a run, and so its compilation."""
-
-    optimiser: Callable[[Any], Any]
-    records: int
-    steps_per_record: int
-    max_episode_steps: int
-
-
-class _Floor(NamedTuple):
-    """What all agents share."""
-
-    places: Any
-    moves: Any
-    walls: maze.Walls | None
 
 
 def actor_critic(
@@ -156,17 +123,18 @@ def actor_critic(
     log_widths = jnp.log(jnp.broadcast_to(jnp.asarray(width, float), cells))
     agent = Agent(jnp.zeros(cells), jnp.zeros((4, cells)), start.T, log_widths)
     settings = Agent(*(jnp.asarray(x, float) for x in rates.values())), jnp.asarray(discount, float)
-    task = target, jnp.asarray(random_sign, bool), *settings
-    plan = _Plan(optimiser, records, steps // records, limit)
-    return _run(key, agent, task, _Floor(arena.centres, maze.moves(arena), maze.walls(arena)), plan)
+    task = Task(target, jnp.asarray(random_sign, bool), *settings)
+    plan = Plan(optimiser, records, steps // records, limit)
+    return _run(key, agent, task, Floor(arena.centres, maze.moves(arena), maze.walls(arena)), plan)
 
 
 @partial(jax.jit, static_argnames="plan")
-def _run(key: PRNGKeyArray, agent: Agent, task: Any, floor: _Floor, plan: _Plan) -> Outcome:
-    streams, goal, moves = jax.random.bits(key, (2, 2), jnp.uint32), task[0], floor.moves
-    agent, goals = batch_last(partial(_learn, plan), shared=1)(floor, streams, agent, task)
+def _run(key: PRNGKeyArray, agent: Agent, task: Task, floor: Floor, plan: Plan) -> Outcome:
+    streams, goal, moves = jax.random.bits(key, (2, 2), jnp.uint32), task.goal, floor.moves
+    learn = on_cpu(partial(side_by_side.learn, plan), partial(learning.learn, plan))
+    agent, goals = learn(floor, streams, agent, task)
     widths, everywhere = jnp.exp(agent.log_widths), jnp.arange(len(moves), dtype=jnp.int32)
-    firing = _fire(jax.tree.map(lambda x: x[..., None], agent), floor, everywhere)[0].T
+    firing = jax.vmap(partial(learning.fire, agent, floor))(everywhere)
     policy = jax.nn.softmax(dot(firing, agent.actor.T))
     length, success = maze.evaluate(policy, moves, goal, plan.max_episode_steps)
     success = jnp.where(goal < 0, jnp.nan, success)
@@ -175,96 +143,3 @@ def _run(key: PRNGKeyArray, agent: Agent, task: Any, floor: _Floor, plan: _Plan)
     return Outcome(
         goals, agent.centres.T, widths, policy, values, ratio, success, ~(success >= 0.9)
     )
-
-
-def _learn(
-    plan: _Plan, floor: _Floor, streams: Array, agent: Agent, task: Any
-) -> tuple[Agent, Array]:
-    """Run agents that lie along the last axis of every array but the floor's."""
-    goal, random_sign, rates, discount = task
-
-    def each(method: str) -> Callable[..., Any]:
-        def apply(rate: Array, *arguments: Any) -> Any:
-            return getattr(plan.optimiser(rate), method)(*arguments)
-
-        return jax.vmap(apply, -1, -1)
-
-    def restart(episode: Array) -> Array:
-        start = (random_words(streams[0], episode) % (len(floor.moves) - 1)).astype(jnp.int32)
-        return start + (start >= goal)
-
-    def step(time: Array, carry: Any) -> Any:
-        agent, states, here, episode, age, reached = carry
-        word = materialise(random_words(streams[1], jnp.full_like(episode, time)))
-        gradient, there = _gradient(agent, floor, here, word, goal, discount)
-        sign = materialise(jnp.where(random_sign & (word & 1 == 1), -1.0, 1.0))
-        gradient = gradient._replace(
-            centres=gradient.centres * sign[None, None], log_widths=gradient.log_widths * sign[None]
-        )
-        changes, states = zip(*map(each("update"), rates, gradient, states, agent), strict=True)
-        agent = optax.apply_updates(agent, Agent(*changes))
-        over = (there == goal) | (age + 1 >= plan.max_episode_steps)
-        episode, age = episode + over, jnp.where(over, 0, age + 1)
-        here = jnp.where(over, restart(episode), there)
-        return agent, states, here, episode, age, reached + (there == goal)
-
-    def record(carry: Any, first: Array) -> Any:
-        *carry, reached = lax.fori_loop(
-            0, plan.steps_per_record, lambda i, carry: step(first + i, carry), (*carry, zeros)
-        )
-        return tuple(carry), reached
-
-    zeros, episode = jnp.zeros_like(goal), jnp.zeros_like(goal, jnp.uint32)
-    start: Any = agent, tuple(map(each("init"), rates, agent)), restart(episode), episode, zeros
-    firsts = plan.steps_per_record * jnp.arange(plan.records, dtype=jnp.int32)
-    (agent, *_), reached = lax.scan(record, start, firsts)
-    return agent, reached
-
-
-def _fire(agent: Agent, floor: _Floor, bins: Array) -> tuple[Array, Array, Array]:
-    """Return the firing, the offsets from the centres, and the squared distances in widths."""
-    x, y = materialise([take(floor.places[:, axis], bins) for axis in range(2)])
-    offsets = x[None] - agent.centres[0], y[None] - agent.centres[1]
-    squares = offsets[0] ** 2 + offsets[1] ** 2
-    if floor.walls is not None:
-        squares += materialise(floor.walls.added(bins[None], *agent.centres))
-    squares *= jnp.exp(-2 * agent.log_widths)
-    return jnp.exp(-0.5 * squares), jnp.stack(offsets), squares
-
-
-def _gradient(
-    agent: Agent, floor: _Floor, here: Array, word: Array, goal: Array, discount: Array
-) -> tuple[Agent, Array]:
-    """Choose a move, and return the gradient of the loss, written out, and the next bin."""
-    precision = jnp.exp(-2 * agent.log_widths)
-    firing, offsets, squares = _fire(agent, floor, here)
-    logits = _weigh(agent.actor, firing[None])
-    chances = jnp.exp(logits - reduce(jnp.maximum, logits)[None])
-    chances = chances / reduce(jnp.add, chances)[None]
-    draw = (word >> 8).astype(chances.dtype) / 2**24
-    below = chances[0], chances[0] + chances[1], chances[0] + chances[1] + chances[2]
-    action = reduce(jnp.add, [(draw >= total).astype(jnp.int32) for total in below])
-    there = take(floor.moves.ravel(), 4 * here + action)
-    ahead = discount * _weigh(agent.critic, _fire(agent, floor, there)[0])
-    error = jnp.where(there == goal, 1, ahead) - _weigh(agent.critic, firing)
-
-    # The loss's derivatives by the value, by the logits, and by each cell's log firing.
-    by_value = -error[None]
-    by_logit = by_value * ((jnp.arange(4)[:, None] == action[None]) - chances)
-    by_value, by_logit = materialise((by_value, by_logit))
-    by_cell = firing * (
-        by_value * agent.critic + sum(by_logit[a, None] * agent.actor[a] for a in range(4))
-    )
-    by_cell, by_value, by_logit = materialise((by_cell, by_value, by_logit))
-    actor = by_logit[:, None] * firing[None]
-    return Agent(
-        by_value * firing, actor, (by_cell * precision)[None] * offsets, by_cell * squares
-    ), there
-
-
-def _weigh(weights: Array, firing: Array) -> Array:
-    """Sum over cells, the last axis but one. Spelled out, it is one vectorised loop on a CPU."""
-    cells = weights.shape[-2]
-    if cells > _MOST_UNROLLED_CELLS:
-        return (weights * firing).sum(axis=-2)
-    return materialise(sum(weights[..., cell, :] * firing[..., cell, :] for cell in range(cells)))

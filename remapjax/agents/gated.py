@@ -14,7 +14,7 @@ from remapjax.checks import ArrayLike, require
 from remapjax.numerics import dot
 from remapjax.td import inputs
 from remapjax.td.learner import DIVERGENCE_FACTOR
-from remapjax.td.update import by_products
+from remapjax.td.update import summed_update
 from remapjax.td.values import solve_values
 
 LEARNERS = "gated", "oracle", "shared", "fresh"
@@ -59,6 +59,7 @@ def context_gated_td(
     concentration: ArrayLike = None,
     particles_per_count: int = 32,
     max_contexts: int = 4,
+    trace_decay: ArrayLike = 0.0,
 ) -> Gated:
     """Learn values over a schedule of visits, with and without inferring the context.
 
@@ -81,6 +82,7 @@ def context_gated_td(
         concentration: As for `contexts.particle_filter`.
         particles_per_count: As for `contexts.particle_filter`.
         max_contexts: As for `contexts.particle_filter`.
+        trace_decay: As for `td.learn`. The trace starts again from 0 at each visit.
     """
     checks.key(key)
     paid = inputs.as_floats("rewards", rewards)
@@ -115,8 +117,8 @@ def context_gated_td(
     keys = jax.vmap(jax.random.fold_in, (None, 0))(path_key, jnp.arange(seen, dtype=jnp.int32))
     states = jax.vmap(lambda key: space.sample_path(key, policy, updates * steps))(keys)
     task = inputs.as_features(features, policy.num_bins), policy, paid, discount
-    rate = inputs.as_rate(learning_rate)
-    return _learn(schedule, states, posterior, *task, rate, steps)
+    decay, rate = inputs.as_trace_decay(trace_decay), inputs.as_rate(learning_rate)
+    return _learn(schedule, states, posterior, *task, decay, rate, steps)
 
 
 @partial(jax.jit, static_argnames="steps")
@@ -128,6 +130,7 @@ def _learn(
     policy: space.Policy,
     rewards: Array,
     discount: Array,
+    trace_decay: Array | None,
     rate: Array,
     steps: int,
 ) -> Gated:
@@ -136,7 +139,8 @@ def _learn(
 
     def visit(maps: Any, given: Any) -> tuple[Any, Array]:
         (by_particle, by_enclosure, shared), (enclosure, path, choice, log_weights) = maps, given
-        matrix, fresh = _affine_map(path, features, rewards[enclosure], discount, rate, steps)
+        task = features, rewards[enclosure], discount, trace_decay
+        matrix, fresh = _affine_map(path, *task, rate, steps)
         parents, current = (part.astype(jnp.int32) for part in choice)
         # A context that a parent has not opened yet still holds zeros.
         by_particle, at = by_particle[parents], (jnp.arange(len(parents)), current)
@@ -157,7 +161,13 @@ def _learn(
 
 
 def _affine_map(
-    path: Array, features: Array, rewards: Array, discount: Array, rate: Array, steps: int
+    path: Array,
+    features: Array,
+    rewards: Array,
+    discount: Array,
+    trace_decay: Array | None,
+    rate: Array,
+    steps: int,
 ) -> tuple[Array, Array]:
     """Return M and u such that a visit's updates take any weights w to w M + u.
 
@@ -165,15 +175,20 @@ def _affine_map(
     that starts from 0 and is paid.
     """
     cells = features.shape[1]
-    paid = (jnp.arange(cells + 1) == cells).astype(rewards.dtype)
+    paid = jnp.zeros((cells + 1, len(rewards))).at[-1].set(rewards)
 
-    def update(number: Array, rows: Array) -> Array:
+    def update(number: Array, learners: tuple[Array, Array]) -> tuple[Array, Array]:
+        rows, trace = learners
         window = lax.dynamic_slice_in_dim(path, number * steps, steps + 1)
-        unpaid = jax.vmap(by_products, (None, None, 0, None, None))(
-            features, window, rows, jnp.zeros_like(rewards), discount
-        )
-        earned = dot(rewards[window[:-1]], features[window[:-1]])
-        return rows + rate * (unpaid + paid[:, None] * earned[None])
 
-    rows = lax.fori_loop(0, (len(path) - 1) // steps, update, jnp.eye(cells + 1, cells))
+        def change(weights: Array, own_rewards: Array) -> tuple[Array, Array]:
+            return summed_update(
+                window, weights, trace, features, own_rewards, discount, trace_decay
+            )
+
+        changes, trace = jax.vmap(change, out_axes=(0, None))(rows, paid)
+        return rows + rate * changes, trace
+
+    start = jnp.eye(cells + 1, cells), jnp.zeros(cells)
+    rows, _ = lax.fori_loop(0, (len(path) - 1) // steps, update, start)
     return rows[:-1], rows[-1]

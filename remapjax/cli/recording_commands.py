@@ -36,6 +36,7 @@ def learn(
     learners: Whole = 1024,
     learning_rate: Annotated[float, _MODEL] = 0.01,
     discount: Annotated[float, _MODEL] = 0.9,
+    trace_decay: Annotated[float, _MODEL] = 0.0,
     steps_per_update: Annotated[Whole, _MODEL] = 20,
     num_updates: Annotated[Whole, _MODEL] = 10_000,
     reward_width: Annotated[float, _MODEL] = 0.06,
@@ -59,6 +60,7 @@ def learn(
         learners: How many learners, each with its own seed, from 0.
         learning_rate: Step size of each update.
         discount: Discount for each step.
+        trace_decay: The lambda of TD(lambda), from 0 to 1; at 0 there is no trace.
         steps_per_update: Steps summed in one update: the paper's T.
         num_updates: Updates made by each learner.
         reward_width: Standard deviation of each reward, in metres.
@@ -74,6 +76,7 @@ def learn(
         "goals": tuple(map(_point, goal or [])),
         "learning_rate": learning_rate,
         "discount": discount,
+        "trace_decay": trace_decay,
         "steps_per_update": steps_per_update,
         "num_updates": num_updates,
         "reward_width": reward_width,

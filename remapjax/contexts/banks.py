@@ -19,8 +19,8 @@ from remapjax import checks
 from remapjax.checks import ArrayLike, require
 from remapjax.contexts.inputs import as_cues, as_log_concentration, as_prior
 from remapjax.contexts.partitions import repeated
-from remapjax.contexts.selection import Selection, select
-from remapjax.numerics import compensated_add, look_up, materialise, take
+from remapjax.contexts.selection import select
+from remapjax.numerics import compensated_add, materialise, take, take_last
 
 MAX_CONTEXTS, MAX_PARTICLES_PER_COUNT, MAX_STATISTICS = 128, 32_768, 50_000_000
 
@@ -157,15 +157,9 @@ def advance(
     """Fill bank K from its own particles joining a context, and bank K - 1's opening one."""
     banks, slots = state.log_shares.shape
     candidates, base = _candidates(state, observation)
-    # One context is one partition: the first bank has nothing to choose.
-    alone = jnp.zeros(slots, jnp.int32)
-    shares = jnp.full(slots, -jnp.inf, float).at[0].set(0)
-    picks = Selection(alone + (state.time > 0), alone, shares, candidates[:1, :2, 0].max(axis=1))
-    if banks > 1:
-        picks = jax.tree.map(jnp.append, picks, select(words[1:], candidates[1:]))
-    row, column, log_shares, log_totals = materialise(picks)
+    row, column, log_shares, log_totals = select(words, candidates)
     bank = np.repeat(np.arange(banks, dtype=np.int32), slots)
-    opens = (row == 0) | (row > bank + 1)  # The second only in a slot that stays empty.
+    opens = row == 0  # A slot that stays empty counts as opening.
     choice = Choice(jnp.maximum(bank - opens, 0) * slots + column, jnp.where(opens, bank, row - 1))
     statistics, sizes = _inherit(state, choice.contexts, column, opens, observation)
 
@@ -215,16 +209,17 @@ def _inherit(
     chosen = (bank * (bank + 1) // 2 + context) * slots + column
     opens, context, shift, chosen = materialise((opens, context, shift, chosen))
 
-    def gather(table: Array, index: Array) -> Array:
-        return jax.vmap(look_up, (0, None))(table, index)
-
     stored, empty = (
         (state.statistics, state.sizes.reshape(1, -1)),
         state.prior.start(len(observation)),
     )
     statistics, sizes = materialise(
         jax.tree.map(
-            lambda x, new: jnp.where(opens[None], new, gather(x, chosen)), stored, (empty, 0)
+            lambda x, new: jnp.where(
+                opens.reshape(*[1] * (x.ndim - 1), -1), new, take_last(x, chosen)
+            ),
+            stored,
+            (empty, 0),
         )
     )
     updated = materialise((state.prior.update(statistics, observation), sizes + 1))
@@ -237,9 +232,9 @@ def _inherit(
     renewed = len(row) + by_row(np.arange(banks * slots, dtype=np.int32))
     sources = jnp.where(by_row(context) == context_of[row], renewed, row * slots + by_row(shift))
     sources, tables = materialise(
-        (sources, jax.tree.map(lambda *x: jnp.hstack(x), stored, updated))
+        (sources, jax.tree.map(lambda *x: jnp.concatenate(x, axis=-1), stored, updated))
     )
-    return jax.tree.map(lambda table: gather(table, sources), tables)
+    return jax.tree.map(lambda table: take_last(table, sources), tables)
 
 
 def _rows(banks: int) -> tuple[np.ndarray, np.ndarray]:

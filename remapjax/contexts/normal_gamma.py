@@ -32,6 +32,12 @@ class Statistics(NamedTuple):
     log_peak: Array
 
 
+def _log1p(values: Array) -> Array:
+    """Return log(1 + x) for x >= 0, as accurately as `jnp.log1p` and with no division."""
+    rounded = jnp.maximum(1 + values, 1)  # The maximum keeps XLA from cancelling the ones.
+    return jnp.log(rounded) + jnp.where(values < 1, values - (rounded - 1), 0)
+
+
 class NormalGamma(NamedTuple):
     """The prior of Gaussian cues, independent in each dimension.
 
@@ -81,7 +87,7 @@ class NormalGamma(NamedTuple):
         seen, miss, kappa = self._compare(statistics, observation)
         power = self._columns()[2] + (statistics.seen + 1) / 2
         growth = miss**2 * kappa / (2 * (kappa + 1) * statistics.rate)
-        return jnp.where(seen, statistics.log_peak - power * jnp.log1p(growth), 0).sum(axis=0)
+        return jnp.where(seen, statistics.log_peak - power * _log1p(growth), 0).sum(axis=0)
 
     def _columns(self) -> list[Array]:
         return [jnp.asarray(value, float).reshape(-1, 1) for value in self]

@@ -1,16 +1,19 @@
-"""Choosing each bank's particles from its candidates, without bias (Fearnhead 2004).
+"""Choosing each bank's particles from its candidates, without bias (Fearnhead 2004)."""
 
-All banks are handled at once in long flat arrays: XLA does not vectorise a loop of 32 or fewer.
-"""
+from functools import partial
+from typing import NamedTuple
 
-from typing import Any, NamedTuple
-
+import chex
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
-from jaxtyping import Float, Int, UInt32
+from jax import Array, ShapeDtypeStruct, lax
+from jaxtyping import Float, UInt32
 
-from remapjax.numerics import look_up, materialise
+from remapjax._core import native
+from remapjax.numerics import materialise, take
+
+MARGIN = 16  # Epsilons added to the threshold, so that rounding never asks for too many slots.
 
 
 class Selection(NamedTuple):
@@ -29,6 +32,19 @@ class Selection(NamedTuple):
     log_totals: Array
 
 
+class _Kept(NamedTuple):
+    """One bank's slots: the candidate in each, its new weight, and the sum of those weights.
+
+    Weights are scaled so that a log weight of `top`, the largest, gives `heaviest`.
+    """
+
+    weights: Array
+    chosen: Array
+    total: Array
+    heaviest: Array
+    top: Array
+
+
 def select(
     words: UInt32[Array, " banks"], candidates: Float[Array, "banks rows slots"]
 ) -> Selection:
@@ -41,76 +57,69 @@ def select(
         words: One random draw for each bank.
         candidates: Log weights; -inf where there is none.
     """
-    banks, rows, slots = candidates.shape
-    candidates, precision = materialise(candidates.reshape(banks, -1)), np.finfo(candidates.dtype)
-    top = candidates.max(axis=1, keepdims=True, initial=precision.min)
-    # Lifted near the largest float, weights span 160 nats in float32 with no need for logs.
-    lift = float(np.floor(np.log(precision.max / (2 * rows * slots))))
-    weights = jnp.exp(candidates - top + lift)
-    threshold = _threshold(weights, slots)
-
-    # In fixed point a sure candidate spans exactly one stride, so rounding cannot drop it.
-    stride = 1 << 30 - (slots - 1).bit_length()
-    spans = jnp.where(weights > threshold, 1, weights / jnp.maximum(threshold, precision.tiny))
-    spans = materialise((spans * stride).astype(jnp.int32))
-    totals = sum(jnp.split(spans, rows, axis=1))
-    ends = jnp.cumsum(totals, axis=1, dtype=jnp.int32)
-    offsets = (words % stride).astype(jnp.int32)
-    marks = jnp.arange(slots, dtype=jnp.int32)[None] * stride + offsets[:, None]
-    starts, ends, marks = materialise((ends - totals, ends, marks))
-
-    bank = np.repeat(np.arange(banks, dtype=np.int32), slots)
-    column = materialise(_find(starts, marks.ravel(), bank))
-    left = marks.ravel() - look_up(starts, bank * slots + column)
-    first, row = bank * rows * slots + column, jnp.zeros_like(column)
-    for earlier in range(rows - 1):
-        left -= look_up(spans, first + earlier * slots)
-        row += left >= 0
-    row = materialise(row)
-
-    own = look_up(weights, first + row * slots).reshape(banks, slots)
-    kept = jnp.where(marks < ends[:, -1:], jnp.maximum(own, threshold), 0)
-    total = kept.sum(axis=1, keepdims=True)
-    part, whole = materialise((kept.ravel(), jnp.maximum(total, precision.tiny).repeat(slots)))
+    (banks, _, slots), precision = candidates.shape, np.finfo(candidates.dtype)
+    keep = native.on_cpu(partial(_keep_natively, slots), partial(_keep, slots))
+    kept = jax.vmap(keep)(words, candidates.reshape(banks, -1))
+    part, whole = kept.weights, jnp.maximum(kept.total, precision.tiny)[:, None]
     # A share below 1e-38 is no float32; but a difference of logs would blur a share near 1.
-    shares = jnp.where(part > 1e-30 * whole, jnp.log(part / whole), jnp.log(part) - jnp.log(whole))
+    divided = jnp.where(part > 1e-30 * whole, part / whole, part)
+    owed = jnp.where(part > 1e-30 * whole, 0, materialise(jnp.log(whole)))
+    divided, owed = materialise((divided.ravel(), owed.ravel()))
+    shares = jnp.log(divided) - owed
     # The lift comes off as it was rounded, or every step would add the same small error.
-    heaviest = jnp.maximum(weights.max(axis=1), precision.tiny)
-    return Selection(row, column, materialise(shares), top[:, 0] + jnp.log(total[:, 0] / heaviest))
+    totals = kept.top + jnp.log(kept.total / jnp.maximum(kept.heaviest, precision.tiny))
+    chosen = kept.chosen.ravel()
+    return Selection(
+        *materialise((lax.div(chosen, np.int32(slots)), lax.rem(chosen, np.int32(slots)), shares)),
+        totals,
+    )
 
 
-def _find(
-    starts: Int[Array, "banks slots"], marks: Int[Array, " particles"], bank: np.ndarray
-) -> Int[Array, " particles"]:
-    """Return the last column of its bank that starts at or before each mark, by bisection."""
-    slots, column = starts.shape[1], jnp.zeros_like(marks)
-    for power in reversed(range((slots - 1).bit_length())):
-        further = jnp.minimum(column + (1 << power), slots - 1)
-        column = jnp.where(look_up(starts, bank * slots + further) <= marks, further, column)
-    return column
+def _lift(candidates: Array) -> float:
+    """Return what brings weights near the largest float, where float32 spans 160 nats."""
+    return float(np.floor(np.log(np.finfo(candidates.dtype).max / (2 * candidates.size))))
 
 
-def _threshold(weights: Float[Array, "banks candidates"], slots: int) -> Float[Array, "banks 1"]:
-    """Find c by fixed-point iteration, which falls to it. It is 0 where every candidate fits.
+def _stride(slots: int) -> int:
+    """Return one slot in fixed point. A sure candidate spans exactly that, and cannot be lost."""
+    return 1 << 30 - (slots - 1).bit_length()
 
-    Stopping a little above c leaves a slot empty now and then, and adds no bias.
-    """
-    # A little high, so that rounding never asks for more slots than there are.
-    margin = 1 + 16 * np.finfo(weights.dtype).eps
-    one = jnp.ones((), weights.dtype)
 
-    def split_at(level: Array) -> tuple[Array, Array]:
-        parts = jnp.split(weights, 2 - weights.shape[1] % 2, axis=1)  # Halves what is stored.
-        heavy = materialise(sum(jnp.where(part > level, one, 0) for part in parts))
-        light = materialise(sum(jnp.where(part > level, 0, part) for part in parts))
-        return heavy.sum(axis=1, keepdims=True), light.sum(axis=1, keepdims=True)
+def _keep(slots: int, word: UInt32[Array, ""], candidates: Float[Array, " candidates"]) -> _Kept:
+    """Fill one bank."""
+    precision = np.finfo(candidates.dtype)
+    top, stride = candidates.max(initial=precision.min), _stride(slots)
+    weights = jnp.exp(candidates - top + _lift(candidates))
+    # With the k heaviest sure, the rest share the other slots. The k that is right gives least.
+    lighter = jnp.cumsum(jnp.sort(weights))[-slots:]
+    threshold = (1 + MARGIN * precision.eps) * jnp.min(lighter / jnp.arange(1, slots + 1))
+    threshold = jnp.where(jnp.sum(weights > 0) > slots, threshold, 0)
 
-    def lower(state: Any) -> Any:
-        level, _ = state
-        heavy, light = split_at(level)
-        following = jnp.minimum(margin * light / jnp.maximum(slots - heavy, 1), level)
-        return following, (following < 0.7 * level).any()
+    shares = jnp.where(weights > threshold, 1, weights / jnp.maximum(threshold, precision.tiny))
+    spans = (shares * stride).astype(jnp.int32)
+    # One mark falls in each stride, and takes the candidate whose span it falls in.
+    ends = jnp.cumsum(spans, dtype=jnp.int32) + (stride - 1 - (word % stride).astype(jnp.int32))
+    slot = jnp.where(ends // stride > (ends - spans) // stride, ends // stride - 1, slots)
+    numbers = jnp.arange(len(weights), dtype=jnp.int32)
+    chosen = jnp.full(slots, -1, jnp.int32).at[slot].set(numbers, mode="drop")
+    filled, chosen = chosen >= 0, jnp.maximum(chosen, 0)
+    kept = jnp.where(filled, jnp.maximum(take(weights, chosen), threshold), 0)
+    return _Kept(kept, chosen, kept.sum(), weights.max(), top)
 
-    total = weights.sum(axis=1, keepdims=True)
-    start = jnp.where(split_at(0 * one)[0] > slots, margin * total / slots, 0)
-    return lax.while_loop(lambda state: state[1], lower, (start, True))[0]
+
+def _keep_natively(
+    slots: int, word: UInt32[Array, ""], candidates: Float[Array, " candidates"]
+) -> _Kept:
+    """Check the shapes that `kernel.py` relies on, and call it."""
+    chex.assert_rank([word, candidates], [0, 1])
+    chex.assert_type(word, np.uint32)
+    chex.assert_scalar_in(slots, 1, len(candidates))
+    real, precision = candidates.dtype, np.finfo(candidates.dtype)
+    shift = _stride(slots).bit_length() - 1
+    limits = [1 + MARGIN * precision.eps, precision.tiny, precision.min, _lift(candidates), shift]
+    padded = native.whole_vectors(candidates, fill=-np.inf)
+    results = [((slots,), real), ((slots,), np.int32), *[((), real)] * 3]
+    scratch = [(padded.shape, real), (padded.shape, np.uint32), ((len(padded) + 1,), np.int32)]
+    shapes = ([ShapeDtypeStruct(*array) for array in arrays] for arrays in (results, scratch))
+    operands = word, padded, np.array(limits, real)
+    return _Kept(*native.call("remapjax.contexts.kernel", operands, *shapes))

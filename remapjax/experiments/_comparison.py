@@ -16,10 +16,12 @@ from jax import Array
 from jaxtyping import PRNGKeyArray
 
 from remapjax import checks, fields, recordings, space, td
+from remapjax._core.precision import in_current_precision, in_float64, keep_digits
 from remapjax.experiments import _learners
 from remapjax.recordings.study import PHASES
 from remapjax.space.rewards import bumps, require_width
 from remapjax.sweeps import parameter
+from remapjax.td import exact
 
 _CONDITIONS = "session", "policy", "features"
 DIMS = {
@@ -103,7 +105,7 @@ def stack(config: ComparisonConfig, matched: Sequence[recordings.Matched], goals
     ]
     return Tasks(
         np.arange(len(matched)),
-        padded([session.rates for session in matched], 0),
+        keep_digits(padded([session.rates for session in matched], 0)),
         np.array([session.arena.num_bins / bins for session in matched]),
         stacked(policies),
         padded([session.arena.centres for session in matched], _NOWHERE),
@@ -134,18 +136,19 @@ def padded(arrays: Sequence[np.ndarray], fill: float = np.nan) -> np.ndarray:
 
 def compare(key: PRNGKeyArray, config: ComparisonConfig, tasks: Tasks) -> dict[str, Array]:
     """Run one learner in each condition of each session, beside the exact references."""
-    # A CPU is faster with one session's tables in its cache, and a GPU needs the wider batch.
-    together = None if jax.default_backend() == "cpu" else len(tasks.number)
-    sampled = jax.lax.map(partial(_learners_of, key, config), tasks, batch_size=together)
-    return sampled | jax.lax.map(partial(references, config), tasks)
+    sampled = jax.vmap(lambda task: _learners_of(key, config, task))(in_current_precision(tasks))
+    solve = in_float64(partial(references, config.reward_width))
+    return sampled | jax.lax.map(
+        lambda task: solve(task, config.discount, config.trace_decay), tasks
+    )
 
 
 def _features(task: Tasks) -> Array:
     return jax.vmap(fields.normalise)(task.rates) * jnp.sqrt(task.share_of_bins)
 
 
-def _rewards(config: ComparisonConfig, task: Tasks, goals: Array) -> Array:
-    return bumps(task.centres[:, None] - goals[None], config.reward_width)
+def _rewards(width: float, task: Tasks, goals: Array) -> Array:
+    return bumps(task.centres[:, None] - goals[None], width)
 
 
 def _in_each_condition(function: Any, task: Tasks) -> Any:
@@ -157,7 +160,7 @@ def _in_each_condition(function: Any, task: Tasks) -> Any:
 
 
 def _learners_of(key: PRNGKeyArray, config: ComparisonConfig, task: Tasks) -> dict[str, Array]:
-    updates, rewards = config.recorded_updates, _rewards(config, task, task.goals[0])
+    updates, rewards = config.recorded_updates, _rewards(config.reward_width, task, task.goals[0])
     options: dict[str, Any] = config.learning() | {
         "record_at": updates,
         "average_last": config.average_last,
@@ -184,20 +187,17 @@ def _crossing(updates: np.ndarray, curve: Array, level: Array) -> Array:
     return jnp.where(after > 0, first + share * (last - first), jnp.nan)
 
 
-def references(config: ComparisonConfig, task: Tasks) -> dict[str, Array]:
+def references(
+    reward_width: float, task: Tasks, discount: Array, trace_decay: Array
+) -> dict[str, Array]:
     """Solve one session exactly: at its goals, and at each set of decoys."""
-    rewards = jax.vmap(partial(_rewards, config, task))(task.goals)
+    rewards = jax.vmap(partial(_rewards, reward_width, task))(task.goals)
 
     def solve(features: Array, policy: space.Policy) -> tuple[Array, Array, Array]:
-        given: dict[str, Any] = {
-            "features": features,
-            "policy": policy,
-            "discount": config.discount,
-        }
-        point = jax.vmap(lambda paid: td.fixed_point(rewards=paid, **given))(rewards)
-        floor = td.least_squares(rewards=rewards[0], **given)
-        drops = point.value_error / point.initial_error - 1
-        return drops, floor.value_error / floor.initial_error - 1, floor.initial_error
+        at_each = jax.vmap(exact.solutions, (None, None, 0, None, None))
+        point, floor = at_each(features, policy, rewards, discount, trace_decay)
+        initial = floor.initial_error
+        return point.value_error / initial - 1, floor.value_error[0] / initial[0] - 1, initial[0]
 
     drops, floor, initial = _in_each_condition(solve, task)
     return {
@@ -210,12 +210,12 @@ def references(config: ComparisonConfig, task: Tasks) -> dict[str, Array]:
 
 def theory(config: ComparisonConfig, task: Tasks) -> dict[str, Array]:
     """Predict one session's mean curves."""
-    rewards = _rewards(config, task, task.goals[0])
+    task = in_current_precision(task)
+    rewards = _rewards(config.reward_width, task, task.goals[0])
 
     def predict(features: Array, policy: space.Policy) -> dict[str, Array]:
-        values = td.true_values(policy, rewards, discount=config.discount)
-        given = features, policy, rewards
-        return _learners.theory_curve(config, given, config.recorded_updates, (values**2).sum())
+        given, zeros = (features, policy, rewards), np.zeros(features.shape[1])
+        return _learners.theory_curve(config, given, config.recorded_updates, zeros)
 
     return _in_each_condition(predict, task)
 

@@ -1,5 +1,6 @@
 """What the TD experiments share: recorded and artificial cells take the same path."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,14 @@ import xarray as xr
 from jax import Array
 from jaxtyping import Float, PRNGKeyArray
 
-from remapjax import space, td
-from remapjax.checks import require
+from remapjax import checks, space, td
+from remapjax._core.precision import in_current_precision, in_float64
+from remapjax.checks import ArrayLike, require
 from remapjax.recordings.maps import MIN_SPEED, SMOOTHING
 from remapjax.space import kde
 from remapjax.sweeps import over_seeds, parameter
 from remapjax.sweeps.summary import grid_axes, number
+from remapjax.td import exact
 
 BOX_GOALS = ((0.25, 0.3), (0.72, 0.25), (0.55, 0.75))
 _THEORY_BINS, _THEORY_CELLS = 2048, 256
@@ -43,6 +46,7 @@ class LearnerConfig:
 
     learning_rate: float = parameter(0.01, "Step size of each update")
     discount: float = parameter(0.9, "Discount for each step")
+    trace_decay: float = parameter(0.0, "The lambda of TD(lambda); at 0 there is no trace")
     steps_per_update: int = parameter(20, "Steps summed in one update: the paper's T")
     num_updates: int = parameter(10_000, "Updates made by each learner")
     num_records: int = parameter(100, "Points on each learning curve, at most")
@@ -55,6 +59,9 @@ class LearnerConfig:
         require(
             0 <= self.discount <= 1 - 1e-6,
             f"discount must be at least 0 and below 1, got {self.discount}",
+        )
+        require(
+            0 <= self.trace_decay <= 1, f"trace_decay must be from 0 to 1, got {self.trace_decay}"
         )
         for name in "steps_per_update", "num_updates", "num_records":
             require(getattr(self, name) >= 1, f"{name} must be >= 1, got {getattr(self, name)}")
@@ -80,8 +87,27 @@ class LearnerConfig:
 
     def learning(self) -> dict[str, Any]:
         """Return the options of `td.learn` that decide what is learned."""
-        names = "discount", "learning_rate", "steps_per_update", "num_updates"
+        names = "discount", "trace_decay", "learning_rate", "steps_per_update", "num_updates"
         return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneLearnerConfig(LearnerConfig):
+    """The settings of a learner on one set of cells."""
+
+    initial_weights: tuple[float, ...] = parameter(
+        (0.0,), "Weights at the start: one for all cells, or one for each"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.finite("initial_weights", self.initial_weights)
+
+    def first_weights(self, num_cells: int) -> np.ndarray:
+        """Return each cell's initial weight."""
+        weights = np.squeeze(self.initial_weights)
+        checks.one_or_each("initial_weights", weights, num_cells, "cells")
+        return np.broadcast_to(weights, num_cells)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,45 +126,59 @@ class RecordingConfig(LearnerConfig):
 
 def run_learner(
     key: PRNGKeyArray,
-    config: LearnerConfig,
-    features: Float[Array, "bins cells"],
+    config: OneLearnerConfig,
+    features_of: Callable[..., Float[Array, "bins cells"]],
+    cells: tuple[ArrayLike, ...],
     policy: space.Policy,
     rewards: Float[Array, " bins"],
 ) -> dict[str, Array]:
-    """Run one learner beside its exact references. Errors are divided by the error at w = 0."""
-    task = features, policy, rewards
-    options: dict[str, Any] = config.learning() | {"record_every": config.record_every}
-    learner = td.learn(key, *task, average_last=config.average_last, **options)
-    expected = td.learn_in_expectation(*task, **options)
-    fixed_point = td.fixed_point(*task, discount=config.discount)
-    floor = td.least_squares(*task, discount=config.discount)
-    initial = learner.initial_error
+    """Run one learner beside its exact references. Errors are divided by the error at w = 0.
+
+    The features are `features_of(*cells)`, which is called again in float64 for the references.
+    """
+    task = features_of(*in_current_precision(cells)), policy, rewards
+    first_weights = config.first_weights(task[0].shape[1])
+    options = config.learning() | {"initial_weights": first_weights}
+    every = config.record_every
+    learner = td.learn(key, *task, record_every=every, average_last=config.average_last, **options)
+    expected = td.learn_in_expectation(*task, record_every=every, **options)
+    solve = in_float64(lambda cells, *rest: exact.solutions(features_of(*cells), *rest))
+    fixed_point, floor = solve(cells, policy, rewards, config.discount, config.trace_decay)
+    at_zero = floor.initial_error
+    values = td.true_values(policy, rewards, discount=config.discount)
+    start = td.value_error(task[0], first_weights, values) / jnp.sum(values**2)
+    updates = td.recorded_updates(config.num_updates, every)
     return {
-        "relative_value_error": jnp.append(1, learner.value_error / initial),
-        "final_relative_value_error": learner.final_error / initial,
+        "relative_value_error": jnp.append(start, learner.value_error / at_zero),
+        "final_relative_value_error": learner.final_error / at_zero,
         "diverged": learner.diverged,
         "weights": learner.weights,
-        "expected_relative_value_error": jnp.append(1, expected.value_error / initial),
-        "fixed_point_relative_value_error": fixed_point.value_error / initial,
-        "floor_relative_value_error": floor.value_error / initial,
-        "initial_error": initial,
+        "expected_relative_value_error": jnp.append(start, expected.value_error / at_zero),
+        "fixed_point_relative_value_error": fixed_point.value_error / at_zero,
+        "floor_relative_value_error": floor.value_error / at_zero,
+        "initial_error": at_zero,
         "independent_cells": fixed_point.independent_cells,
-        "true_values": td.true_values(policy, rewards, discount=config.discount),
-        **theory_curve(
-            config, task, td.recorded_updates(config.num_updates, config.record_every), initial
-        ),
+        "true_values": values,
+        **theory_curve(config, task, updates, first_weights),
     }
 
 
 def theory_curve(
-    config: LearnerConfig, task: Any, updates: Any, initial: Array
+    config: LearnerConfig, task: Any, updates: Any, first_weights: np.ndarray
 ) -> dict[str, Array]:
     """Return the theory's curve from update 0: NaN where it does not hold, or would be slow."""
-    bins, cells = task[0].shape
+    features, policy, rewards = task
     curve, holds = jnp.zeros(len(updates) + 1), jnp.array(False)
-    if bins <= _THEORY_BINS and cells <= _THEORY_CELLS:
-        theory = td.learn_in_theory(*task, record_at=updates, **config.learning())
-        curve, holds = jnp.append(1, theory.value_error / initial), theory.holds
+    if len(features) <= _THEORY_BINS and features.shape[1] <= _THEORY_CELLS:
+        options = config.learning()
+        has_no_trace = options.pop("trace_decay") == 0
+        theory = td.learn_in_theory(
+            *task, record_at=updates, initial_weights=first_weights, **options
+        )
+        values = td.true_values(policy, rewards, discount=config.discount)
+        start = td.value_error(features, first_weights, values)
+        curve = jnp.append(start, theory.value_error) / jnp.sum(values**2)
+        holds = theory.holds & has_no_trace
     return {"theory_relative_value_error": jnp.where(holds, curve, jnp.nan), "theory_holds": holds}
 
 
@@ -162,7 +202,7 @@ def summary(dataset: xr.Dataset) -> dict[str, Any]:
         result |= {
             "relative_value_error": number(final["mean"]),
             "relative_value_error_interval": [number(final["low"]), number(final["high"])],
-            "error_drop": number(final["mean"] - 1),
+            "error_drop": number(final["mean"] / dataset["relative_value_error"][0, 0] - 1),
             **{
                 name: number(dataset[name])
                 for name in SHARED

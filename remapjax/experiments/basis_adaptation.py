@@ -14,6 +14,7 @@ from jaxtyping import PRNGKeyArray
 
 from remapjax import adapt, checks, fields, recordings, space, td
 from remapjax.adapt.cross_entropy import require_elite
+from remapjax.adapt.objectives import Objective
 from remapjax.checks import require
 from remapjax.experiments._learners import BOX_GOALS
 from remapjax.sweeps import Experiment, Prepared, parameter
@@ -44,6 +45,7 @@ class Config:
     adam_rate: float = parameter(0.01, "Step size of the gradient method")
     num_steps: int = parameter(300, "Steps of the gradient method")
     discount: float = parameter(0.9, "Discount for each step")
+    trace_decay: float = parameter(0.0, "The lambda of TD(lambda)", static=True)
     learning_rate: float = parameter(0.01, "Step size of each update")
     steps_per_update: int = parameter(20, "Steps summed in one update: the paper's T")
     num_updates: int = parameter(1000, "TD updates in the two objectives for learning speed")
@@ -62,6 +64,9 @@ class Config:
         require(
             0 <= self.discount <= 1 - 1e-6,
             f"discount must be at least 0 and below 1, got {self.discount}",
+        )
+        require(
+            0 <= self.trace_decay <= 1, f"trace_decay must be from 0 to 1, got {self.trace_decay}"
         )
         require_elite(self.elite, self.population)
         require(
@@ -127,12 +132,15 @@ def simulate(
     search_key, learner_key = jax.random.split(key)
     learner: dict[str, Any] = {
         "discount": config.discount,
+        "trace_decay": config.trace_decay,
         "learning_rate": config.learning_rate,
         "steps_per_update": config.steps_per_update,
     }
-    convergence = adapt.convergence_error(task, discount=config.discount)
+    convergence = adapt.convergence_error(
+        task, discount=config.discount, trace_decay=config.trace_decay
+    )
     for_speed = adapt.expected_error if config.objective == "expected" else adapt.sampled_error
-    objective = convergence
+    objective: Objective = convergence
     if config.objective != "fixed-point":
         objective = for_speed(task, num_updates=config.num_updates, **learner)
 
@@ -170,7 +178,7 @@ def simulate(
             "centres": placed.centres,
             "widths": placed.widths,
             "distances": jnp.sort(distances),
-            "fixed_point_error": convergence(*placed),
+            "fixed_point_error": convergence.exact(*placed),
             "learning_curve": jnp.where(learned.diverged, jnp.nan, curve),
             "learner_diverged": learned.diverged,
         }

@@ -39,6 +39,7 @@ class Config(_contexts.ObserverConfig):
     noise: float = parameter(0.15, "Standard deviation of each cue")
     learning_rate: float = parameter(0.04, "Step size of each update")
     discount: float = parameter(0.9, "Discount for each step")
+    trace_decay: float = parameter(0.0, "The lambda of TD(lambda)", static=True)
     steps_per_update: int = parameter(20, "Steps summed in one update: the paper's T")
     updates_per_visit: int = parameter(50, "Updates made in each visit")
     num_cells: int = parameter(49, "Place cells, spread evenly over a 1 m box")
@@ -109,7 +110,7 @@ def simulate(
     means = np.array(config.cues, float).reshape(len(config.cues), -1)
     jitter = config.noise * jax.random.normal(cue_key, means[enclosures].shape)
     features = fields.normalise(fields.place_cells(bins, centres, width=config.field_width))
-    names = "discount", "learning_rate", "steps_per_update", "updates_per_visit"
+    names = "discount", "trace_decay", "learning_rate", "steps_per_update", "updates_per_visit"
     options = config.filter() | {name: getattr(config, name) for name in names}
 
     options["max_contexts"] = cap = max(config.max_contexts, len({*enclosures}) + 1)

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from jax import Array
+from jaxtyping import PRNGKeyArray
 
 from remapjax import checks, fields, recordings, space
+from remapjax._core.precision import keep_digits
 from remapjax.checks import require
 from remapjax.experiments import _learners
 from remapjax.space import kde
@@ -18,7 +21,7 @@ _MOST_PATH_POINTS = 8000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(_learners.RecordingConfig):
+class Config(_learners.RecordingConfig, _learners.OneLearnerConfig):
     """TD learners on a recording's own cells and movements, or on a simulated rat's."""
 
     goals: tuple[tuple[float, float], ...] = parameter(
@@ -85,7 +88,12 @@ def prepare(config: Config, recording: recordings.Recording | None = None) -> Pr
         "recording": json.dumps(recording.summary()),
         "preparation": json.dumps(list(numbers)),
     }
-    return Prepared((features, fitted.policy, rewards), context)
+    return Prepared((keep_digits(rates), fitted.policy, rewards), context)
+
+
+def simulate(key: PRNGKeyArray, config: Config, rates: Any, *task: Any) -> dict[str, Array]:
+    """Run one learner."""
+    return _learners.run_learner(key, config, fields.normalise, (rates,), *task)
 
 
 def _outline(path: space.TrackedPath) -> np.ndarray:
@@ -108,7 +116,7 @@ def summary(dataset: xr.Dataset) -> dict[str, Any]:
 
 
 EXPERIMENT = Experiment(
-    _learners.run_learner,
+    simulate,
     Config(),
     _learners.DIMS,
     name="recorded-td",

@@ -15,7 +15,7 @@ from remapjax.sweeps import Experiment, Prepared, parameter
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(_learners.LearnerConfig):
+class Config(_learners.OneLearnerConfig):
     """TD learners on simulated place cells, spread evenly over a 1 m box."""
 
     num_cells: int = parameter(25, "Number of place cells")
@@ -56,8 +56,12 @@ def simulate(
     key: PRNGKeyArray, config: Config, bins: Array, centres: Array, *task: Any
 ) -> dict[str, Array]:
     """Run one learner."""
-    features = fields.normalise(fields.place_cells(bins, centres, width=config.field_width))
-    return _learners.run_learner(key, config, features, *task)
+    cells = bins, centres, config.field_width
+    return _learners.run_learner(key, config, _features, cells, *task)
+
+
+def _features(bins: Array, centres: Array, width: Array) -> Array:
+    return fields.normalise(fields.place_cells(bins, centres, width=width))
 
 
 EXPERIMENT = Experiment(

@@ -1,7 +1,6 @@
 """Sampling paths from a policy."""
 
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +9,12 @@ from jax import Array, lax
 from jaxtyping import Int, PRNGKeyArray, UInt32
 
 from remapjax import checks
-from remapjax.numerics import UNCHECKED, take
+from remapjax.numerics import take
 from remapjax.space.alias import words_per_slot
 from remapjax.space.policy import Policy, require_policy
 
 MAX_STEPS = 2**31 - 1
+_STEPS_AT_ONCE = 32
 
 
 def sample_path(key: PRNGKeyArray, policy: Policy, num_steps: int) -> Int[Array, " time"]:
@@ -51,24 +51,26 @@ def walk(
     divisor = np.uint32(words_per_slot(num_slots))
     table = policy.aliases.reshape(-1, 2)
 
-    def step(carry: tuple[Array, Array], draw: tuple[Array, Array]) -> tuple[Any, None]:
-        (state, states), (time, word) = carry, draw
+    def step(state: Array, word: Array) -> tuple[Array, Array]:
         slot = word // divisor
         threshold, both = take(table, state * num_slots + slot.astype(jnp.int32))
         coin = word - slot * divisor
         state = jnp.where(coin < threshold, both & 0xFFFF, both >> 16).astype(jnp.int32)
-        # Under vmap, a carried buffer keeps each path contiguous; a scan's output would not.
-        states = states.at[time + 1].set(state, **UNCHECKED)
-        return (state, states), None
+        return state, state
 
-    times = jnp.arange(num_steps, dtype=jnp.int32)
-    words = random_words(stream, (first_step + times).astype(jnp.uint32))
-    return lax.scan(step, (state, jnp.full(num_steps + 1, state)), (times, words))[0][1]
+    times = first_step + jnp.arange(num_steps, dtype=jnp.int32)
+    words = random_words(stream, times.astype(jnp.uint32))
+    # Each turn of a loop costs a GPU several launches. A CPU is only slower to compile in blocks.
+    later = lax.platform_dependent(
+        cpu=lambda: lax.scan(step, state, words)[1],
+        default=lambda: lax.scan(step, state, words, unroll=_STEPS_AT_ONCE)[1],
+    )
+    return jnp.append(state, later)
 
 
 def random_words(
-    stream: UInt32[Array, "2 ..."], steps: UInt32[Array, " time"]
-) -> UInt32[Array, " time"]:
+    stream: UInt32[Array, "2 ..."], steps: UInt32[Array, "*steps"]
+) -> UInt32[Array, "*steps"]:
     """Hash step numbers with Threefry-2x32 (20 rounds; Salmon et al. 2011).
 
     The words equal `jax.random.bits` of the key `stream` at those positions. JAX's own version

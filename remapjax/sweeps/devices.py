@@ -1,5 +1,6 @@
 """The devices that a sweep runs on, and how much of their memory it may use."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -25,12 +26,12 @@ def use_compilation_cache() -> None:
     """Keep compiled programs between commands, in `JAX_COMPILATION_CACHE_DIR` if that is set."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "remapjax"
-        try:
+        with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-        except OSError:
+        if not os.access(folder, os.W_OK):
             return  # Compute nodes often cannot write to a home folder; they just compile.
         jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def default_runs_per_device(runs_per_core: int) -> int:

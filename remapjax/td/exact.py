@@ -1,4 +1,7 @@
-"""Where TD learning ends, and the best that any weights could do, without sampling."""
+"""Where TD learning ends, and the best that any weights could do, without sampling.
+
+Wide fields overlap so much that float32 loses every digit, so both are solved in float64.
+"""
 
 from typing import NamedTuple
 
@@ -7,28 +10,33 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
+from remapjax._core.precision import in_current_precision, in_float64, keep_digits
 from remapjax.checks import ArrayLike
-from remapjax.linalg import inverse_root, one_at_a_time, solve, solve_definite
+from remapjax.linalg import one_at_a_time, solve
 from remapjax.numerics import dot
 from remapjax.space.policy import Policy
-from remapjax.td.inputs import as_features, as_task
+from remapjax.td import inputs
+from remapjax.td.update import expected_update
 from remapjax.td.values import solve_values
+
+_EPSILON = np.finfo(np.float64).eps
+_RIDGE = 1e-11  # Takes up the directions that have no cell, or lie in bins that are never visited.
+_WELL_CONDITIONED = 1e-6
 
 
 class Solution(NamedTuple):
     """Weights, and how well they estimate the true values.
 
     Attributes:
-        weights: (cells,). A cell that is silent, or repeats earlier cells, gets 0.
+        weights: (cells,). A cell that is silent, or repeats an earlier cell, gets 0.
         values: (bins,) the estimate. With overlapping fields it is more accurate than
             `features @ weights`, whose terms cancel.
         value_error: The plain sum of squares over bins (Kuo et al., Eq. 2).
         weighted_value_error: The same, with each bin weighted by its stationary probability.
         initial_error: The plain error at w = 0.
-        independent_cells: How many cells the precision can tell apart; the rest get no weight.
-            If it is below the number of distinct firing cells, float64 may find a lower error.
+        independent_cells: The rank of the features, as `numpy.linalg.matrix_rank` counts it.
     """
 
     weights: Float[Array, " cells"]
@@ -39,116 +47,164 @@ class Solution(NamedTuple):
     independent_cells: Int[Array, ""]
 
 
+class Solutions(NamedTuple):
+    """The results of `fixed_point` and `least_squares`, which share most of their work."""
+
+    fixed_point: Solution
+    floor: Solution
+
+
 def fixed_point(
-    features: ArrayLike, policy: Policy, rewards: ArrayLike, *, discount: ArrayLike = 0.9
+    features: ArrayLike,
+    policy: Policy,
+    rewards: ArrayLike,
+    *,
+    discount: ArrayLike = 0.9,
+    trace_decay: ArrayLike = 0.0,
 ) -> Solution:
     """Return the weights at which the expected TD update is zero.
 
-    They solve Psi' D (I - discount P) Psi w = Psi' D r, with D the stationary distribution. The
-    result is differentiable. Arguments are as for `learn`.
+    With no trace they solve Psi' D (I - discount P) Psi w = Psi' D r, with D the stationary
+    distribution. The solve is in float64 whatever JAX's precision, and a float64 NumPy array keeps
+    all its digits. The result is differentiable. Arguments are as for `learn`.
     """
-    rewards, discount = as_task(policy, rewards, discount)
-    return _fixed_point(as_features(features, policy.num_bins), policy, rewards, discount)
+    return solutions(features, policy, rewards, discount, trace_decay).fixed_point
 
 
 def least_squares(
     features: ArrayLike, policy: Policy, rewards: ArrayLike, *, discount: ArrayLike = 0.9
 ) -> Solution:
     """Return the weights of least value error: the floor that no learner can pass."""
-    rewards, discount = as_task(policy, rewards, discount)
-    return _least_squares(as_features(features, policy.num_bins), policy, rewards, discount)
+    return solutions(features, policy, rewards, discount, 0.0).floor
 
 
-def expected_update(
-    features: Float[Array, "bins cells"], policy: Policy, rewards: Array, discount: Array
-) -> tuple[Float[Array, "cells cells"], Float[Array, " cells"]]:
-    """Return A and b, where one step's expected term in Eq. 3 is b - A w."""
-    weighted = features * jnp.asarray(policy.stationary, float)[:, None]
-    change = features - jnp.reshape(discount, (-1, 1)) * policy.expect_next(features)
-    # As a product, b would make vmap transpose the features.
-    return dot(weighted.T, change), (rewards[:, None] * weighted).sum(axis=0)
+def solutions(
+    features: ArrayLike,
+    policy: Policy,
+    rewards: ArrayLike,
+    discount: ArrayLike,
+    trace_decay: ArrayLike,
+) -> Solutions:
+    """Return the fixed point and the floor."""
+    paid, discounts = inputs.as_task(policy, rewards, discount)
+    task = _Task(
+        inputs.unrounded(features, inputs.as_features(features, policy.num_bins)),
+        policy,
+        inputs.unrounded(rewards, paid),
+        inputs.unrounded(discount, discounts),
+        inputs.unrounded(trace_decay, inputs.as_trace_decay(trace_decay)),
+    )
+    return _solutions(keep_digits(task))
 
 
-def quick_fixed_point(
-    features: Float[Array, "bins cells"], policy: Policy, rewards: Array, discount: Array
-) -> Float[Array, " bins"]:
-    """Return the fixed point's values for a search: `fixed_point` with Cholesky in place of QR.
-
-    The basis is then only roughly orthonormal, which is enough to keep the digits that matter.
-    """
-    precision = np.finfo(features.dtype)
-    rooted = lax.stop_gradient(features * jnp.sqrt(jnp.asarray(policy.stationary, float))[:, None])
-    gram = dot(rooted.T, rooted)
-    audible = jnp.diag(gram) > precision.tiny / precision.eps
-    scales = jnp.where(audible, lax.rsqrt(jnp.diag(gram)), 0)
-    shift = 2 * len(gram) * precision.eps * jnp.eye(len(gram))
-    inverse = inverse_root(gram * scales[:, None] * scales[None] + shift)
-    basis = dot(features, scales[:, None] * inverse)
-    pull, push = expected_update(basis, policy, rewards, discount)
-    return dot(basis, solve_definite(pull + precision.eps * jnp.eye(len(gram)), push))
+class _Task(NamedTuple):
+    features: ArrayLike
+    policy: Policy
+    rewards: ArrayLike
+    discount: ArrayLike
+    trace_decay: ArrayLike
 
 
-@jax.jit
-def _fixed_point(features: Array, policy: Policy, rewards: Array, discount: Array) -> Solution:
-    basis, to_weights, ridge = _orthonormalise(features, policy.stationary)
-    pull, push = expected_update(basis, policy, rewards, discount)
-    solved = solve(pull + ridge, push)
+class _Basis(NamedTuple):
+    """Orthonormal columns that span the features, which equal `features @ to_weights`."""
+
+    columns: Float[Array, "bins rank"]
+    to_weights: Float[Array, "cells rank"]
+    ridge: Float[Array, "rank rank"]
+
+
+@jax.custom_jvp
+def _exactly(task: _Task) -> Solutions:
+    return in_float64(lambda task: _solve(task, *_bases(task)))(task)
+
+
+@_exactly.defjvp
+def _with_derivative(given: tuple[_Task], change: tuple[_Task]) -> tuple[Solutions, Solutions]:
+    """Differentiate in the caller's precision, which the orthonormal bases make good enough."""
+    bases = in_float64(_bases)(lax.stop_gradient(given[0]))
+    slope = jax.jvp(lambda task: _solve(in_current_precision(task), *bases), given, change)[1]
+    return _exactly(*given), slope
+
+
+_solutions = jax.jit(_exactly)
+
+
+def _solve(task: _Task, plain: _Basis, weighted: _Basis, rank: Array) -> Solutions:
+    """Solve in two bases of one space: orthonormal over bins, and under the occupancy."""
+    features, policy, rewards, discount, _ = task
     values = solve_values(policy, rewards, discount)
-    return _score(solved, basis, to_weights, values, policy)
+    initial = dot(values, values)
+
+    def columns_of(basis: _Basis) -> Array:
+        # The added term is 0, and carries the derivative.
+        return basis.columns + dot(features - lax.stop_gradient(features), basis.to_weights)
+
+    def solution(basis: _Basis, solved: Array, estimate: Array, error: Array) -> Solution:
+        by_occupancy = dot(policy.stationary, (values - estimate) ** 2)
+        return Solution(dot(basis.to_weights, solved), estimate, error, by_occupancy, initial, rank)
+
+    columns = columns_of(plain)
+    best = solve(dot(columns.T, columns) + plain.ridge, dot(values, columns))
+    nearest = dot(columns, best)
+    floor = jnp.sum((values - nearest) ** 2)
+
+    columns = columns_of(weighted)
+    pull, push = expected_update(columns, *task[1:])
+    solved = solve(pull + weighted.ridge, push)
+    estimate = dot(columns, solved)
+    # By Pythagoras. In this form, rounding cannot put the fixed point below the floor.
+    error = floor + jnp.sum((estimate - nearest) ** 2)
+    return Solutions(
+        solution(weighted, solved, estimate, error), solution(plain, best, nearest, floor)
+    )
 
 
-@jax.jit
-def _least_squares(features: Array, policy: Policy, rewards: Array, discount: Array) -> Solution:
-    basis, to_weights, ridge = _orthonormalise(features, jnp.ones_like(rewards))
-    values = solve_values(policy, rewards, discount)
-    solved = solve(dot(basis.T, basis) + ridge, dot(values, basis))
-    return _score(solved, basis, to_weights, values, policy)
+def _bases(task: _Task) -> tuple[_Basis, _Basis, Int[Array, ""]]:
+    """Return the two bases, and the rank. Directions that float64 cannot resolve are left out."""
+    bins, cells = task.features.shape
+    scales = _scales(task.features)
+    scaled = task.features * scales[None]
+    left, sizes, right = _svd(scaled)
+    kept = sizes > _EPSILON * max(bins, cells) * sizes[0]
+    to_weights = scales[:, None] * right.T * jnp.where(kept, 1 / sizes, 0)[None]
+    plain = _Basis(left * kept[None], to_weights, jnp.diag(~kept).astype(sizes.dtype))
+
+    columns = plain.columns
+    if cells <= bins:
+        # Where they will serve, the cells themselves are better: a mixture of them would bury a
+        # cell that fires only in rare bins under the rounding of the others.
+        serve = jnp.sum(sizes > _WELL_CONDITIONED * sizes[0]) == jnp.sum(scales > 0)
+        columns = jnp.where(serve, scaled, columns)
+        to_weights = jnp.where(serve, jnp.diag(scales), to_weights)
+    change, ridge = _whiten(jnp.sqrt(task.policy.stationary)[:, None] * columns)
+    return plain, _Basis(dot(columns, change), dot(to_weights, change), ridge), kept.sum()
 
 
-def _orthonormalise(
-    features: Float[Array, "bins cells"], occupancy: Float[Array, " bins"]
-) -> tuple[Float[Array, "bins cells"], Float[Array, "cells cells"], Float[Array, "cells cells"]]:
-    """Return a basis of the features that is orthonormal under `occupancy`.
+def _scales(features: Float[Array, "bins cells"]) -> Float[Array, " cells"]:
+    """Return factors that bring faint cells up to the rest, and 0 for silent and repeated cells."""
+    peaks = jnp.abs(features).max(axis=0)
+    firing = ~(peaks <= np.sqrt(np.finfo(np.float64).tiny))
+    # Powers of two change no digit.
+    scales = jnp.ldexp(1.0, jnp.floor(jnp.log2(peaks.max() / peaks)).astype(np.int32))
+    scales = jnp.where(firing, scales, 0)
+    return jnp.where(_repeats(features * scales[None]), 0, scales)
 
-    Wide fields overlap so much that the normal equations lose every digit in float32. Also
-    returned are the map from the basis's coordinates to weights, and a ridge just above rounding
-    that takes up the directions which silent and duplicate cells leave empty.
-    """
-    # The solution is the same in any basis, so no gradient need flow through the choice of one.
-    fixed = lax.stop_gradient(features)
-    precision = np.finfo(features.dtype)
-    peaks = jnp.abs(fixed).max(axis=0, keepdims=True)
-    scales = jnp.where(peaks > jnp.sqrt(precision.tiny), 1 / peaks, 0)
-    rooted = lax.stop_gradient(jnp.sqrt(occupancy))[:, None] * (fixed * scales)
-    norms = jnp.linalg.norm(rooted, axis=0, keepdims=True)
-    shrink = jnp.where(norms > 0, 1 / norms, 0)
-    scales = scales * shrink
 
-    inverse, ridge = _whiten(rooted * shrink)
-    return dot(features * scales, inverse), scales.T * inverse, ridge
+def _repeats(features: Float[Array, "bins cells"]) -> Bool[Array, " cells"]:
+    """Mark each cell that is a multiple of an earlier one, to within the rounding of float32."""
+    gram = dot(features.T, features)
+    sizes = jnp.sqrt(jnp.diag(gram))
+    return jnp.triu(jnp.abs(gram) > (1 - 1e-14) * jnp.outer(sizes, sizes), 1).any(axis=0)
+
+
+_svd = one_at_a_time(lambda matrix: tuple(jnp.linalg.svd(matrix, full_matrices=False)))
 
 
 @one_at_a_time
 def _whiten(columns: Array) -> tuple[Array, Array]:
-    """Invert the R of unit columns stacked on a ridge, leaving out those that add nothing."""
-    identity = jnp.eye(columns.shape[1])
-    least = 3e-7 if columns.dtype == jnp.float32 else 1e-11
-
-    def factorise(columns: Array) -> Array:
-        return jnp.linalg.qr(jnp.vstack([columns, least * identity]), mode="r")
-
-    # A duplicate leaves a direction of pure rounding, which would be fitted like one more cell.
-    triangle = factorise(columns)
-    useful = (jnp.abs(jnp.diag(triangle)) > 4 * least)[None]
-    triangle = lax.cond(useful.all(), lambda: triangle, lambda: factorise(columns * useful))
+    """Return the change of basis that makes columns orthonormal, and the ridge in that basis."""
+    norms = jnp.linalg.norm(columns, axis=0)
+    shrink, identity = jnp.where(norms > 0, 1 / norms, 0), jnp.eye(len(norms))
+    triangle = jnp.linalg.qr(jnp.vstack([columns * shrink[None], _RIDGE * identity]), mode="r")
     inverse = solve_triangular(triangle, identity)
-    return inverse * useful, dot(least * inverse.T, least * inverse)
-
-
-def _score(
-    solved: Array, basis: Array, to_weights: Array, values: Array, policy: Policy
-) -> Solution:
-    estimate = dot(basis, solved)
-    squares = (values - estimate) ** 2
-    errors = squares.sum(), dot(policy.stationary, squares), dot(values, values)
-    return Solution(dot(to_weights, solved), estimate, *errors, jnp.sum(jnp.diag(to_weights) != 0))
+    return shrink[:, None] * inverse, dot(_RIDGE * inverse.T, _RIDGE * inverse)

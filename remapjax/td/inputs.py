@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -72,6 +73,12 @@ def as_task(policy: Policy, rewards: ArrayLike, discount: ArrayLike) -> tuple[Ar
     )
 
 
+def unrounded(given: ArrayLike, checked: Array | None) -> ArrayLike:
+    """Return a checked argument with all the digits that it came with, for a solve in float64."""
+    on_device = checks.is_traced(given) or isinstance(given, Array)
+    return checked if checked is None or on_device else np.asarray(given, np.float64)
+
+
 def as_updates(record_at: ArrayLike, num_updates: int) -> tuple[int, ...]:
     """Return the updates after which the error is recorded."""
     ends = checks.host_array("record_at", record_at)
@@ -85,12 +92,36 @@ def as_updates(record_at: ArrayLike, num_updates: int) -> tuple[int, ...]:
     return tuple(ends.astype(int).tolist())
 
 
+def as_weights(weights: ArrayLike, num_cells: int) -> Array:
+    """Return the initial weights, which are 0 unless given."""
+    if weights is None:
+        return jnp.zeros(num_cells)
+    return as_vector("initial_weights", weights, num_cells, "cell")
+
+
+def as_trace_decay(trace_decay: ArrayLike) -> Array | None:
+    """Return lambda, or None where it is known to be 0, so that no trace need be kept."""
+    checks.each("trace_decay", trace_decay, "from 0 to 1", lambda x: (x >= 0) & (x <= 1))
+    array = jnp.asarray(trace_decay, float)
+    require(
+        array.ndim == 0,
+        f"trace_decay must be one number, got shape {array.shape}: use jax.vmap for several",
+    )
+    if not checks.is_traced(trace_decay) and trace_decay == 0:
+        return None
+    return jnp.where((array >= 0) & (array <= 1), array, jnp.nan)
+
+
 def as_schedule(learning_rate: ArrayLike | Schedule) -> Partial:
     """Return the rate as a pytree that can be called, so that a new number never recompiles."""
-    if callable(learning_rate):
-        checks.non_negative("the schedule's first learning_rate", learning_rate(jnp.int32(0)))
-        return Partial(learning_rate)
-    return Partial(_constant, as_rate(learning_rate))
+    if not callable(learning_rate):
+        return Partial(_constant, as_rate(learning_rate))
+    first = learning_rate(jnp.int32(0))
+    checks.non_negative("the schedule's first learning_rate", first)
+    require(np.ndim(first) == 0, f"a schedule must return one number, got shape {np.shape(first)}")
+    # Whatever traced values the schedule closes over become leaves, which derivatives can reach.
+    schedule, captured = jax.closure_convert(learning_rate, jnp.int32(0))
+    return Partial(_scheduled, Partial(schedule if captured else learning_rate), captured)
 
 
 def as_rate(learning_rate: ArrayLike) -> Array:
@@ -108,3 +139,7 @@ def as_rate(learning_rate: ArrayLike) -> Array:
 
 def _constant(rate: Array, _update: Array) -> Array:
     return rate
+
+
+def _scheduled(schedule: Partial, captured: list[Array], update: Array) -> Array:
+    return jnp.asarray(schedule(update, *captured), float)

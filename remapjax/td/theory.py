@@ -64,11 +64,12 @@ def learn_in_theory(
     num_updates: int = 5000,
     record_every: int = 1,
     record_at: ArrayLike = None,
+    initial_weights: ArrayLike = None,
 ) -> Theory:
     """Predict the mean curve of `learn`, with its arguments. This is not a result of the papers.
 
-    The rate must be one number. Time goes with the cube of the bins, of which there may be 4,096,
-    and with only the logarithm of the updates between records.
+    The rate must be one number, and there is no trace. Time goes with the cube of the bins, of
+    which there may be 4,096, and with only the logarithm of the updates between records.
     """
     task = inputs.as_task(policy, rewards, discount)
     checks.count("the theory's number of bins", policy.num_bins, most=MAX_BINS)
@@ -86,7 +87,8 @@ def learn_in_theory(
         inputs.as_features(features, policy.num_bins),
         inputs.as_rate(learning_rate),
     )
-    theory = _theory(features, policy, *task, rate, stretches, steps)
+    weights = inputs.as_weights(initial_weights, features.shape[1])
+    theory = _theory(features, policy, *task, rate, weights, stretches, steps)
     return theory._replace(value_error=theory.value_error[np.searchsorted(ends, records)])
 
 
@@ -97,6 +99,7 @@ def _theory(
     rewards: Array,
     discount: Array,
     rate: Array,
+    weights: Array,
     stretches: tuple[Array, Array],
     steps: int,
 ) -> Theory:
@@ -114,7 +117,7 @@ def _theory(
         errors = jax.vmap(error)(means[:, :cells])
         return (means, covariance, noise), (errors[0] + jnp.sum(gram * covariance), errors[1])
 
-    start = jnp.zeros((2, cells + 1)).at[:, -1].set(-1), jnp.zeros_like(gram), jnp.zeros_like(gram)
+    start = jnp.tile(jnp.append(weights, -1), (2, 1)), jnp.zeros_like(gram), jnp.zeros_like(gram)
     (means, covariance, _), (errors, noiseless) = lax.scan(stretch, start, stretches)
 
     square = pull[:, :cells]

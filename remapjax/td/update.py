@@ -1,114 +1,67 @@
-"""The sum in Eq. 3 of Kuo et al., written twice: the faster form depends on what `vmap` shares.
-
-Learners that share a path and features (one seed at many rates) share one gathered block, and
-their updates are matrix products. Learners on paths of their own would each copy a block to
-memory and read it twice, so they read the feature table in place instead.
-"""
-
-from collections.abc import Callable, Iterable
-from typing import Any
+"""The sum in Eq. 3 of Kuo et al., with eligibility traces, along a path and in expectation."""
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.custom_batching import custom_vmap
 from jaxtyping import Float, Int
 
 from remapjax.numerics import dot, take
-
-_LANES = 8  # float32 values in an AVX2 register.
-_LEAST_SLICES = 6  # With fewer, LLVM unrolls the loop over lanes instead of vectorising it.
-_MOST_SLICES = 12
-_MOST_UNROLLED_STEPS = 40
+from remapjax.space.policy import Policy
+from remapjax.td.values import solve_values
 
 
-def by_products(
-    features: Float[Array, "bins cells"],
+def summed_update(
     states: Int[Array, " time"],
     weights: Float[Array, " cells"],
-    rewards: Float[Array, " bins"],
-    discount: Float[Array, "..."],
-) -> Float[Array, " cells"]:
-    """Return the sum over steps of TD error x features, from one gathered block."""
-    block, left = take(features, states), states[:-1]
-    values = dot(weights, block.T)
-    errors = take(rewards, left) + _discount_at(discount, left) * values[1:] - values[:-1]
-    return dot(jnp.pad(errors, (0, 1)), block)  # Padding is free; slicing the block copies it.
-
-
-def in_place(
+    trace: Float[Array, " cells"],
     features: Float[Array, "bins cells"],
-    states: Int[Array, " time"],
-    weights: Float[Array, " cells"],
     rewards: Float[Array, " bins"],
     discount: Float[Array, "..."],
-) -> Float[Array, " cells"]:
-    """Return the same sum with no gathered block.
+    trace_decay: Float[Array, ""] | None,
+) -> tuple[Float[Array, " cells"], Float[Array, " cells"]]:
+    """Return the sum over steps of TD error x trace, and the trace that the last step leaves.
 
-    XLA fuses a gather into elementwise work but not into a product or a reduction. So both sums
-    are spelled out term by term, and each becomes one vectorised loop over the feature table.
+    A step adds its features to the trace, and on leaving its bin the trace shrinks by discount x
+    `trace_decay`. Summed by features and not by steps, that needs no trace for each step.
     """
-    width = _slice_width(len(weights))
-    slices = [slice(first, first + width) for first in range(0, len(weights), width)]
-    if len(slices) < _LEAST_SLICES:
-        return by_products(features, states, weights, rewards, discount)
-    left, entered = states[:-1], states[1:]
-    discounts = jnp.reshape(_discount_at(discount, left), (-1, 1))
-    partial_sums = _add(
-        (discounts * take(features[:, part], entered) - take(features[:, part], left))
-        * weights[None, part]
-        for part in slices
-    )
-    errors = take(rewards, left) + dot(partial_sums, jnp.ones(width))
+    block, left = take(features, states), states[:-1]
+    discounts = take(discount, left) if discount.ndim else jnp.full(left.shape, discount)
+    values = dot(weights, block.T)
+    errors = take(rewards, left) + discounts * values[1:] - values[:-1]
 
-    def weigh(errors: Array, states: Array) -> Array:
-        return _add(errors[t] * take(features, states[t]) for t in range(len(states)))
+    def weigh(gains: Array) -> Array:
+        return dot(jnp.pad(gains, (0, 1)), block)  # Padding is free; slicing the block copies it.
 
-    blocks = -(-len(left) // _MOST_UNROLLED_STEPS)
-    if blocks == 1:
-        return weigh(errors, left)
-    steps = [jnp.pad(x, (0, -len(left) % blocks)).reshape(blocks, -1) for x in (errors, left)]
-    return lax.scan(lambda total, x: (total + weigh(*x), None), jnp.zeros_like(weights), steps)[0]
+    if trace_decay is None:
+        return weigh(errors), trace
+
+    def precede(later: tuple[Array, Array], earlier: tuple[Array, Array]) -> tuple[Array, Array]:
+        return earlier[0] + earlier[1] * later[0], earlier[1] * later[1]
+
+    # For each step: the errors that its features earn, and how much of them lasts to the end.
+    earned, lasting = lax.associative_scan(precede, (errors, trace_decay * discounts), reverse=True)
+    return earned[0] * trace + weigh(earned), lasting[0] * trace + weigh(lasting)
 
 
-def padded_cells(num_cells: int) -> int:
-    """Return the number of cells that `in_place` needs: silent ones fill its last slice."""
-    if num_cells > 4 * _LANES:  # From here on, `in_place` gains more than the padding costs.
-        num_cells = max(num_cells, _LEAST_SLICES * _LANES)
-    return num_cells + -num_cells % _slice_width(num_cells)
+def expected_update(
+    features: Float[Array, "bins cells"],
+    policy: Policy,
+    rewards: Float[Array, " bins"],
+    discount: Float[Array, "..."],
+    trace_decay: Float[Array, ""] | None,
+) -> tuple[Float[Array, "cells cells"], Float[Array, " cells"]]:
+    """Return A and b, where one step's expected term in Eq. 3 is b - A w."""
+    weighted = features * policy.stationary[:, None]
+    change = features - jnp.reshape(discount, (-1, 1)) * policy.expect_next(features)
 
+    def with_later_steps(terms: Array) -> Array:
+        return solve_values(policy, terms, trace_decay * discount)
 
-def _slice_width(num_cells: int) -> int:
-    return _LANES * -(-num_cells // (_LANES * _MOST_SLICES))
-
-
-def _discount_at(discount: Array, states: Array) -> Array:
-    return take(discount, states) if discount.ndim else discount
-
-
-def _add(terms: Iterable[Array]) -> Array:
-    """Add in pairs, so that the processor can work on several sums at once."""
-    first, *rest = terms = list(terms)
-    half = len(terms) // 2
-    return _add(terms[:half]) + _add(terms[half:]) if rest else first
-
-
-def _choose(
-    products: Callable[..., Array], direct: Callable[..., Array], paths: int, sharing: int
-) -> Callable[..., Array]:
-    """Return the form that suits `paths` separate paths with `sharing` learners on each."""
-    chosen = custom_vmap(direct if paths > 1 and sharing == 1 else products)
-
-    @chosen.def_vmap
-    def add_axis(size: int, batched: Any, *arguments: Array) -> tuple[Array, bool]:
-        axes = [0 if is_batched else None for is_batched in batched]
-        separate = batched[0] or batched[1]
-        counts = (paths * size, sharing) if separate else (paths, sharing * size)
-        wider = _choose(jax.vmap(products, axes), jax.vmap(direct, axes), *counts)
-        return wider(*arguments), True
-
-    return chosen
-
-
-summed_update = _choose(by_products, in_place, paths=1, sharing=1)
-"""The sum in Eq. 3, in whichever form is faster under the `vmap`s around it."""
+    if trace_decay is not None:
+        change, rewards = lax.cond(
+            trace_decay == 0,
+            lambda: (change, rewards),
+            lambda: (jax.vmap(with_later_steps, 1, 1)(change), with_later_steps(rewards)),
+        )
+    # As a product, b would make vmap transpose the features.
+    return dot(weighted.T, change), (rewards[:, None] * weighted).sum(axis=0)

@@ -10,11 +10,12 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
+from remapjax._core.precision import in_current_precision, in_float64, keep_digits
 from remapjax.checks import ArrayLike, require
 from remapjax.linalg import qr, solve
 from remapjax.numerics import compensated_add, dot
 from remapjax.space.policy import Policy
-from remapjax.td.inputs import as_features, as_task, as_vector
+from remapjax.td.inputs import as_features, as_task, as_vector, unrounded
 
 _MOST_BINS_SOLVED_DENSELY = 2048
 _MOST_SWEEPS = 1_000_000
@@ -25,12 +26,26 @@ def true_values(
 ) -> Float[Array, " bins"]:
     """Return the expected discounted sum of rewards from each bin (Kuo et al., Eq. 1).
 
+    It is solved in float64, whatever JAX's precision.
+
     Args:
         policy: How the animal moves.
         rewards: (bins,) paid on leaving each bin.
         discount: One number below 1, or (bins,) applied on leaving each bin. A 0 ends an episode.
     """
-    return solve_values(policy, *as_task(policy, rewards, discount))
+    task = map(unrounded, (rewards, discount), as_task(policy, rewards, discount))
+    return jax.jit(_true_values)(*keep_digits((policy, *task)))
+
+
+@jax.custom_jvp
+def _true_values(*task: Any) -> Array:
+    return in_float64(solve_values)(*task)
+
+
+@_true_values.defjvp
+def _with_derivative(task: tuple[Any, ...], change: tuple[Any, ...]) -> tuple[Array, Array]:
+    slope = jax.jvp(lambda *task: solve_values(*in_current_precision(task)), task, change)[1]
+    return _true_values(*task), slope
 
 
 def value_error(

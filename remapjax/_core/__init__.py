@@ -1,0 +1,1 @@
+"""What every layer shares. None of it is public."""

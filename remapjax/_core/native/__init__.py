@@ -1,0 +1,127 @@
+"""Native CPU kernels, written in Numba and called through `jax.ffi`.
+
+Each stands in for a plain JAX function, which runs on every other device and gives the derivatives.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import cache, partial
+from importlib import import_module
+from typing import TypeVar
+
+import jax
+import numpy as np
+from jax import Array, ShapeDtypeStruct, lax
+from jax.custom_batching import custom_vmap
+
+from remapjax.checks import ArrayLike
+
+VECTOR_BYTES = 64
+
+Result = TypeVar("Result")
+_enabled = jax.make_user_context(default_value=os.environ.get("REMAPJAX_NATIVE") != "0")
+_loading = threading.Lock()
+
+
+def plain_kernels() -> AbstractContextManager[None]:
+    """Within this `with` block, a CPU runs the plain JAX forms, as a GPU does."""
+    return _enabled(False)
+
+
+def on_cpu(
+    native: Callable[..., Result],
+    plain: Callable[..., Result],
+    differentiable: Callable[..., Result] | None = None,
+) -> Callable[..., Result]:
+    """Return a function that is `native` on a CPU, and `plain` elsewhere.
+
+    Its derivatives are those of `differentiable`, or by default of `plain`.
+    """
+
+    @jax.custom_jvp
+    def either(*given: object) -> Result:
+        if _enabled.value and jax.default_backend() == "cpu":
+            return lax.platform_dependent(*given, cpu=native, default=plain)
+        return plain(*given)
+
+    either.defjvp(partial(jax.jvp, differentiable or plain))
+    return either
+
+
+def lanes(array: Array) -> int:
+    """Return how many of an array's numbers make a vector."""
+    return VECTOR_BYTES // array.dtype.itemsize
+
+
+def whole_vectors(array: Array, axes: Sequence[int] = (-1,), fill: float = 0) -> Array:
+    """Pad axes, so that a kernel can read them in whole vectors."""
+    padding = [(0, 0)] * array.ndim
+    for axis in axes:
+        padding[axis] = 0, -array.shape[axis] % lanes(array)
+    return jax.numpy.pad(array, padding, constant_values=fill)
+
+
+def call(
+    module: str,
+    operands: Sequence[ArrayLike],
+    results: Sequence[ShapeDtypeStruct],
+    scratch: Sequence[ShapeDtypeStruct] = (),
+) -> list[Array]:
+    """Call a kernel for one item. Under any nest of `vmap`s it is still called once.
+
+    An operand that items share is not copied. The kernel finds each item's own with
+    `frames.operand`, and meets the items in an order in which the first operands change least.
+
+    Args:
+        module: Where the kernel is. Its `handler(real)` returns the function of a call frame.
+        operands: One item's arrays.
+        results: One item's results. The first has the precision that the kernel works in.
+        scratch: Working memory, which all items share. The kernel sees it after the results.
+    """
+    with _loading:
+        target = _register(module, results[0].dtype.name)
+
+    def with_axes(batch: tuple[int, ...]) -> Callable[..., list[Array]]:
+        @custom_vmap
+        def run(*arrays: ArrayLike) -> list[Array]:
+            shapes = [ShapeDtypeStruct(batch + result.shape, result.dtype) for result in results]
+            layout = _layout(batch, [array.shape[: len(batch)] for array in arrays])
+            return list(jax.ffi.ffi_call(target, [*shapes, *scratch])(layout, *arrays))[
+                : len(shapes)
+            ]
+
+        @run.def_vmap
+        def add_axis(
+            size: int, batched: list[bool], *arrays: ArrayLike
+        ) -> tuple[list[Array], list[bool]]:
+            stacked = [
+                x if has_axis else x[None] for x, has_axis in zip(arrays, batched, strict=True)
+            ]
+            return with_axes((size, *batch))(*stacked), [True] * len(results)
+
+        return run
+
+    return with_axes(())(*operands)
+
+
+def _layout(batch: tuple[int, ...], leading: list[tuple[int, ...]]) -> np.ndarray:
+    """Describe the batch axes, the fastest first: size, then stride in results and each operand."""
+    rows = [
+        [size] + [np.prod(x[axis + 1 :]) if x[axis] > 1 else 0 for x in (batch, *leading)]
+        for axis, size in reversed(list(enumerate(batch)))
+    ]
+    rows.sort(key=lambda row: [stride > 0 for stride in row[2:]])
+    return np.array(rows, np.int32).reshape(len(batch), 2 + len(leading))
+
+
+@cache
+def _register(module: str, precision: str) -> str:
+    """Compile a kernel, or load it from disk, and return the name by which XLA knows it."""
+    from remapjax._core.native import frames
+
+    handler, version = frames.compile_handler(import_module(module), precision)
+    name = f"{module}.{precision}.{version}"
+    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler.ctypes), platform="cpu")
+    return name

@@ -1,0 +1,149 @@
+"""One actor-critic's run in plain JAX: what a GPU runs, and the reference for the CPU's form."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+from jaxtyping import Float, Int
+
+from remapjax.agents import maze
+from remapjax.checks import ArrayLike
+from remapjax.numerics import take
+from remapjax.space.walk import random_words
+
+
+class Agent(NamedTuple):
+    """What an agent learns.
+
+    Attributes:
+        critic: (cells,) w.
+        actor: (4, cells) U, for steps along +x, -x, +y and -y.
+        centres: (xy, cells) in metres.
+        log_widths: (cells,) the log of each field's standard deviation in metres.
+    """
+
+    critic: Array
+    actor: Array
+    centres: Array
+    log_widths: Array
+
+
+class Task(NamedTuple):
+    """An agent's goal bin and settings. Its learning rates have the structure of the agent."""
+
+    goal: Array
+    random_sign: Array
+    rates: Agent
+    discount: Array
+
+
+class Plan(NamedTuple):
+    """What shapes a run, and so its compilation."""
+
+    optimiser: Callable[[Array], optax.GradientTransformation]
+    records: int
+    steps_per_record: int
+    max_episode_steps: int
+
+
+class Floor(NamedTuple):
+    """What all agents share."""
+
+    places: ArrayLike
+    moves: ArrayLike
+    walls: maze.Walls | None
+
+
+def fire(agent: Agent, floor: Floor, place: Int[Array, ""]) -> Float[Array, " cells"]:
+    """Return each cell's firing in a bin."""
+    x, y = take(floor.places, place)[:, None] - agent.centres
+    squares = x**2 + y**2
+    if floor.walls is not None:
+        squares += floor.walls.added(place, *agent.centres)
+    return jnp.exp(-0.5 * squares * jnp.exp(-2 * agent.log_widths))
+
+
+def choose(chances: Float[Array, "4 ..."], word: Array) -> Array:
+    """Return the action that a random word draws."""
+    draw = (word >> 8).astype(chances.dtype) / 2**24
+    below = chances[0], chances[0] + chances[1], chances[0] + chances[1] + chances[2]
+    return sum((draw >= total).astype(jnp.int32) for total in below)
+
+
+def loss_gradient(
+    agent: Agent, floor: Floor, task: Task, here: Array, word: Array
+) -> tuple[Agent, Array]:
+    """Choose a move, and return the gradient of the loss, and the next bin."""
+
+    def heads(agent: Agent) -> tuple[Array, Array]:
+        firing = fire(agent, floor, here)
+        return jnp.sum(agent.critic * firing), jnp.sum(agent.actor * firing[None], axis=1)
+
+    (value, logits), pull_back = jax.vjp(heads, agent)
+    # Valuing all four moves while one is being chosen saves a GPU a round of launches.
+    options = take(floor.moves, here)
+    ahead = jnp.sum(agent.critic[None] * jax.vmap(partial(fire, agent, floor))(options), axis=1)
+    chances = jax.nn.softmax(logits)
+    action = choose(chances, word)
+    there = take(options, action)
+    error = jnp.where(there == task.goal, 1, task.discount * take(ahead, action)) - value
+    (gradient,) = pull_back((-error, -error * ((jnp.arange(4) == action) - chances)))
+    sign = field_sign(task, word)
+    return gradient._replace(
+        centres=sign * gradient.centres, log_widths=sign * gradient.log_widths
+    ), there
+
+
+def field_sign(task: Task, word: Array) -> Array:
+    """Return the factor on the fields' gradient: 1, but in the control -1 half of the time."""
+    return jnp.where(task.random_sign & (word & 1 == 1), -1.0, 1.0)
+
+
+def learn(
+    plan: Plan,
+    floor: Floor,
+    streams: Array,
+    agent: Agent,
+    task: Task,
+    gradient_of: Callable[..., tuple[Agent, Array]] = loss_gradient,
+    for_each: Callable[[Callable], Callable] = lambda function: function,
+) -> tuple[Agent, Array]:
+    """Return the agent at the end, and how many goals it reached in each part of the run.
+
+    The last two arguments let `side_by_side` run a whole batch through this loop.
+    """
+    start_optimiser = for_each(lambda rate, part: plan.optimiser(rate).init(part))
+    optimise = for_each(lambda rate, *given: plan.optimiser(rate).update(*given))
+
+    def restart(episode: Array) -> Array:
+        start = (random_words(streams[0], episode) % (len(floor.moves) - 1)).astype(jnp.int32)
+        return start + (start >= task.goal)
+
+    def step(time: Array, carry: tuple) -> tuple:
+        agent, states, here, episode, age, reached = carry
+        word = random_words(streams[1], jnp.full_like(episode, time))
+        gradient, there = gradient_of(agent, floor, task, here, word)
+        changes, states = zip(*map(optimise, task.rates, gradient, states, agent), strict=True)
+        agent = optax.apply_updates(agent, Agent(*changes))
+        over = (there == task.goal) | (age + 1 >= plan.max_episode_steps)
+        episode, age = episode + over, jnp.where(over, 0, age + 1)
+        here = jnp.where(over, restart(episode), there)
+        return agent, states, here, episode, age, reached + (there == task.goal)
+
+    def record(carry: tuple, first: Array) -> tuple[tuple, Array]:
+        *kept, reached = lax.fori_loop(
+            0, plan.steps_per_record, lambda i, carry: step(first + i, carry), (*carry, zeros)
+        )
+        return tuple(kept), reached
+
+    zeros, episode = jnp.zeros_like(task.goal), jnp.zeros_like(task.goal, jnp.uint32)
+    states = tuple(map(start_optimiser, task.rates, agent))
+    firsts = plan.steps_per_record * jnp.arange(plan.records, dtype=jnp.int32)
+    (agent, *_), reached = lax.scan(
+        record, (agent, states, restart(episode), episode, zeros), firsts
+    )
+    return agent, reached

@@ -1,0 +1,144 @@
+"""A sampled learner by the native CPU kernel: the arrays that it takes, and their checks."""
+
+from typing import NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, ShapeDtypeStruct, lax
+from jaxtyping import Float, Int, UInt32
+
+from remapjax._core import native
+from remapjax.td.plain import Course, Plan, Problem
+from remapjax.td.values import ErrorMeter
+
+MOST_PATHS, MOST_LEARNERS = 16, 64  # In one of the kernel's groups.
+DRAWS = 64  # Steps whose random words are made at once.
+_STRETCH = 1000  # Steps that a group walks at once, if an update has no more.
+_SCHEDULED_UPDATES = 4096  # Rates held at once, so that memory does not grow with the run.
+
+
+class Operands(NamedTuple):
+    """What the kernel reads, with the arrays that are dearest to change between learners first.
+
+    Cells are padded to whole vectors. `span` holds the first update, the one after the last, the
+    steps of each, and the first update of the averaged tail. `rates` has one entry, or one for
+    each update of the span. The error is recorded after each update that `ends` lists.
+    """
+
+    aliases: UInt32[Array, "bins slots 2"]
+    stream: UInt32[Array, "2"]
+    features: Float[Array, "bins cells"]
+    rewards: Float[Array, " bins"]
+    discounts: Float[Array, " bins"]
+    trace_decay: Float[Array, ""]
+    rates: Float[Array, " updates"]
+    triangles: Float[Array, "meters bands cells lanes"]
+    targets: Float[Array, "meters rank"]
+    remainders: Float[Array, " meters"]
+    ends: Int[Array, " records"]
+    span: Int[Array, "4"]
+    weights: Float[Array, " cells"]
+    trace: Float[Array, " cells"]
+    state: Int[Array, ""]
+
+
+class Results(NamedTuple):
+    """Where the learner ended, its records, and the sum of its errors within the tail."""
+
+    weights: Array
+    trace: Array
+    state: Array
+    errors: Array
+    tail: Array
+
+
+def learn(plan: Plan, problem: Problem, stream: Array, state: Array) -> Course:
+    """Return what `plain.learn` does."""
+    meters = [ErrorMeter.of(problem.features, problem.values, x) for x in plan.weightings(problem)]
+    triangles, targets, remainders = map(jnp.stack, zip(*meters, strict=True))
+    triangles = native.whole_vectors(triangles, axes=(1, 2))
+    bands = triangles.reshape(len(meters), -1, native.lanes(triangles), triangles.shape[-1])
+    weights, real = native.whole_vectors(problem.weights), problem.weights.dtype
+    whole = Operands(
+        aliases=problem.policy.aliases,
+        stream=stream,
+        features=native.whole_vectors(problem.features),
+        rewards=problem.rewards,
+        discounts=jnp.broadcast_to(problem.discount, problem.rewards.shape),
+        trace_decay=jnp.zeros((), real) if problem.trace_decay is None else problem.trace_decay,
+        rates=problem.rate(jnp.int32(0))[None],
+        triangles=bands.swapaxes(2, 3),
+        targets=native.whole_vectors(targets),
+        remainders=remainders,
+        ends=plan.ends(),
+        span=jnp.array([0, plan.num_updates, plan.steps_per_update, plan.tail_start], jnp.int32),
+        weights=weights,
+        trace=jnp.zeros(weights.shape, real),
+        state=state,
+    )
+    done = _scheduled(plan, problem, whole) if plan.scheduled else _call(whole, plan)
+    return Course(done.weights[: len(problem.weights)], done.errors, done.tail / plan.average_last)
+
+
+def _scheduled(plan: Plan, problem: Problem, whole: Operands) -> Results:
+    """Call the kernel on one part of the run after another, each with its own rates."""
+    size = min(_SCHEDULED_UPDATES, plan.num_updates)
+    firsts = size * jnp.arange(-(-plan.num_updates // size), dtype=jnp.int32)
+    records = min(plan.num_records, size // plan.block + 2)
+    first_records = jnp.searchsorted(whole.ends, firsts, side="right", method="scan_unrolled")
+    first_records = jnp.minimum(first_records, plan.num_records - records)
+
+    def part(done: Results, start: tuple[Array, Array]) -> tuple[Results, None]:
+        first, record = start
+        end = first + jnp.minimum(size, plan.num_updates - first)
+        operands = whole._replace(
+            rates=jax.vmap(problem.rate)(first + jnp.arange(size, dtype=jnp.int32)),
+            ends=lax.dynamic_slice_in_dim(whole.ends, record, records),
+            span=whole.span.at[0].set(first).at[1].set(end),
+            weights=done.weights,
+            trace=done.trace,
+            state=done.state,
+        )
+        more = _call(operands, plan)
+        # The kernel leaves 0 in the records that fall outside its span.
+        errors = more.errors + lax.dynamic_slice_in_dim(done.errors, record, records, axis=1)
+        errors = lax.dynamic_update_slice_in_dim(done.errors, errors, record, axis=1)
+        return more._replace(errors=errors, tail=done.tail + more.tail), None
+
+    errors = jnp.zeros((len(whole.remainders), plan.num_records), whole.weights.dtype)
+    start = Results(whole.weights, whole.trace, whole.state, errors, errors[0, 0])
+    return lax.scan(part, start, (firsts, first_records))[0]
+
+
+def _call(given: Operands, plan: Plan) -> Results:
+    """Check every shape that the kernel relies on, and call it."""
+    (bins, cells), (meters, rank) = given.features.shape, given.targets.shape
+    real, lanes, steps = given.features.dtype, native.lanes(given.features), plan.steps_per_update
+    chex.assert_shape(given.aliases, (bins, None, 2))
+    chex.assert_axis_dimension_gteq(given.aliases, 1, 2)
+    chex.assert_scalar_in(bins, 1, 2**16)
+    chex.assert_is_divisible(cells, lanes)
+    chex.assert_is_divisible(rank, lanes)
+    chex.assert_shape([given.rewards, given.discounts], (bins,))
+    chex.assert_shape([given.weights, given.trace], (cells,))
+    chex.assert_shape(given.triangles, (meters, rank // lanes, cells, lanes))
+    chex.assert_shape([given.stream, given.span, given.remainders], [(2,), (4,), (meters,)])
+    chex.assert_rank([given.trace_decay, given.state, given.rates, given.ends], [0, 0, 1, 1])
+    kinds = [np.uint32] * 2 + [real] * 8 + [np.int32] * 2 + [real] * 2 + [np.int32]
+    chex.assert_equal([array.dtype for array in given], kinds)
+
+    results = [(cells,), real], [(cells,), real], [(), np.int32]
+    results += [(meters, len(given.ends)), real], [(), real]
+    scratch = [
+        ((MOST_PATHS, max(_STRETCH, steps) + 1), np.uint16),  # Each path's stretch of bins,
+        ((MOST_PATHS, DRAWS, 8), np.uint8),  # the addresses of its slots,
+        ((MOST_PATHS, DRAWS), np.uint32),  # and its coins.
+        *[((steps + 1,), real)] * 2,  # An update's values and gains.
+        ((MOST_PATHS, 16), np.uint8),  # Each path's table and stream.
+        ((MOST_LEARNERS,), np.int32),  # Each learner's path,
+        ((MOST_LEARNERS, 8), np.uint8),  # and its sum over the tail.
+    ]
+    shapes = ([ShapeDtypeStruct(*array) for array in arrays] for arrays in (results, scratch))
+    return Results(*native.call("remapjax.td.kernel", given, *shapes))
