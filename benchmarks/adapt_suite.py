@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
-from workload import time_jax, timed
+from tables import speed_up
+from workload import in_turns, time_jax
 
 Result = dict[str, Any]
 SIDE, CELLS, WIDTH, WIDE, DISCOUNT = 20, 25, 0.1, 0.3, 0.9
@@ -47,7 +48,7 @@ def run_numpy(quick: bool, layout: Any) -> Result:
         return miss @ miss / initial
 
     members = layouts(quick)
-    seconds, _ = timed(lambda: [error(centres, WIDTH) for centres in members], 3)
+    seconds, _ = in_turns(lambda: [error(centres, WIDTH) for centres in members])
     wide = [error(centres, WIDE) for centres in members[:CHECKED]]
     return {"steps": len(members), "seconds": seconds, "wide": wide}
 
@@ -72,7 +73,7 @@ def run_remapjax(quick: bool) -> Result:
     def errors(members: Any, width: Any) -> Any:
         return jax.lax.map(lambda centres: objective(centres, width), members, batch_size=batch)
 
-    figures, _ = time_jax(errors, members, WIDTH, repeats=3)
+    figures, _ = time_jax(errors, members, WIDTH)
     wide = np.asarray(jax.jit(errors)(members[:CHECKED], WIDE)).tolist()
     return {"steps": len(members), "wide": wide, **figures}
 
@@ -87,15 +88,13 @@ def run_search(quick: bool, by_gradient: bool) -> Result:
     length = 10 if quick else 2000 if by_gradient else 200
     if by_gradient:
         descend = partial(adapt.descend_fields, objective, num_steps=length)
-        figures, search = time_jax(descend, centres, repeats=3)
+        figures, search = time_jax(descend, centres)
         return {"steps": length, "costs": np.asarray(search.costs).tolist(), **figures}
     evolve = partial(
         adapt.evolve_fields, objective=objective, centres=centres, num_generations=length
     )
-    figures, search = time_jax(
-        partial(jax.lax.map, evolve), jax.random.split(jax.random.key(0), 8), repeats=1
-    )
-    figures["seconds"] /= 8
+    figures, search = time_jax(partial(jax.lax.map, evolve), jax.random.split(jax.random.key(0), 8))
+    figures["seconds"] = [seconds / 8 for seconds in figures["seconds"]]
     return {"steps": length * 51, "costs": np.median(search.costs, axis=0).tolist(), **figures}
 
 
@@ -109,7 +108,7 @@ def run_large(quick: bool) -> Result:
     task = adapt.Task.of(arena, space.random_walk(arena), space.gaussian_rewards(arena, GOALS))
     objective, centres = adapt.convergence_error(task), fields.even_centres(arena, 100)
     evolve = partial(adapt.evolve_fields, population=population, num_generations=1, width=0.05)
-    figures, _ = time_jax(lambda key: evolve(key, objective, centres), jax.random.key(0), repeats=1)
+    figures, _ = time_jax(lambda key: evolve(key, objective, centres), jax.random.key(0))
     return {"steps": population, **figures}
 
 
@@ -123,23 +122,23 @@ CONTENDERS = {
     SEARCHES[1]: partial(run_search, by_gradient=True),
     "4,096 members of 100 cells on 50 x 50 bins": run_large,
 }
-REFERENCES = {label: label for label in CONTENDERS} | {SPARSE: DENSE, JAX: SPARSE}
+BASELINES = {SPARSE: DENSE, JAX: SPARSE}
 
 
 def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
     """Return error against time, and a fault if float32 strays from float64 on wide fields."""
     close = np.mean(np.abs(np.divide(results[JAX]["wide"], results[SPARSE]["wide"]) - 1) < 0.01)
-    speeds = {label: result["steps"] / result["seconds"] for label, result in results.items()}
-    times = 0.03, 0.1, 0.3
+    times = 0.03, 0.1, 0.2
     notes = [
-        f"Fitness runs at {speeds[JAX] / speeds[DENSE]:.1f} times the dense loop. With fields of "
-        f"sd {WIDE}, it is within 1% of float64 in {close:.1%} of {CHECKED} layouts.",
+        f"Fitness runs at {speed_up(results[JAX], results[DENSE])} times the dense loop. "
+        f"With fields of sd {WIDE}, it is within 1% of float64 in {close:.1%} "
+        f"of {CHECKED} layouts.",
         "",
         f"| Error reached after | {' | '.join(f'{t} s' for t in times)} |",
         "|---|--:|--:|--:|",
     ]
     for label in SEARCHES:
-        costs, seconds = results[label]["costs"], results[label]["seconds"]
+        costs, seconds = results[label]["costs"], np.median(results[label]["seconds"])
         reached = np.interp(times, np.linspace(0, seconds, len(costs)), costs, right=np.nan)
         notes.append(f"| {label} | {' | '.join(f'{cost:.4f}' for cost in reached)} |")
     return [*notes, ""], [] if close >= 0.95 else ["float32 fitness differs from float64"]

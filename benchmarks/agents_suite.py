@@ -3,7 +3,8 @@
 from typing import Any
 
 import numpy as np
-from workload import standard_task, time_jax, timed
+from tables import speed_up
+from workload import in_turns, standard_task, time_jax, timed
 
 Result = dict[str, Any]
 AGENTS, SIDE, CELLS, GOAL, LIMIT = 256, 20, 25, 7 * 20 + 12, 200
@@ -30,7 +31,7 @@ def run_remapjax(quick: bool) -> Result:
         return agents.actor_critic(key, arena, PLACES[GOAL], centres, num_steps=steps(quick))
 
     keys = jax.random.split(jax.random.key(0), AGENTS)
-    figures, outcome = time_jax(jax.vmap(run), keys, CENTRES, repeats=1 if quick else 3)
+    figures, outcome = time_jax(jax.vmap(run), keys, CENTRES)
     goals = outcome.goals_reached.sum(axis=1).tolist()
     return {"steps": AGENTS * steps(quick), "goals": goals, **figures}
 
@@ -69,7 +70,7 @@ def numpy_agent(centres: np.ndarray, length: int, rng: np.random.Generator) -> i
 def run_loop(quick: bool) -> Result:
     """Time a few agents; the cost of a step does not depend on how many."""
     rng, some = np.random.default_rng(1), CENTRES[:8]
-    seconds, goals = timed(lambda: [numpy_agent(centres, steps(quick), rng) for centres in some])
+    seconds, goals = in_turns(lambda: [numpy_agent(centres, steps(quick), rng) for centres in some])
     return {"steps": len(some) * steps(quick), "seconds": seconds, "goals": goals}
 
 
@@ -152,7 +153,7 @@ def run_numba(quick: bool) -> Result:
         return reached
 
     compiling, _ = timed(lambda: run(CENTRES, 1))
-    seconds, goals = timed(lambda: run(CENTRES, steps(quick)), 1 if quick else 3)
+    seconds, goals = in_turns(lambda: run(CENTRES, steps(quick)))
     return {
         "steps": AGENTS * steps(quick),
         "seconds": seconds,
@@ -171,7 +172,6 @@ def run_theory(quick: bool) -> Result:
         task.features,
         space.Policy.from_matrix(task.transitions),
         task.rewards,
-        repeats=1 if quick else 3,
     )
     return {"steps": 1024 * updates * 20, **figures}
 
@@ -190,9 +190,7 @@ def run_gated(quick: bool) -> Result:
         cues = schedule - 0.5 + 0.15 * jax.random.normal(jax.random.fold_in(key, 9), schedule.shape)
         return agents.context_gated_td(key, schedule, cues, *task).relative_value_error
 
-    figures, _ = time_jax(
-        jax.vmap(run), jax.random.split(jax.random.key(0), 16), repeats=1 if quick else 3
-    )
+    figures, _ = time_jax(jax.vmap(run), jax.random.split(jax.random.key(0), 16))
     return {"steps": 16 * len(schedule) * 1000, **figures}
 
 
@@ -204,7 +202,7 @@ CONTENDERS = {
     "Context-gated TD": run_gated,
     "Theory in place of 1,024 learners": run_theory,
 }
-REFERENCES = {label: label for label in CONTENDERS} | {JAX: NUMBA}
+BASELINES = {JAX: NUMBA}
 
 
 def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
@@ -213,9 +211,7 @@ def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
     for label in LOOP, NUMBA:
         differences = results[label]["goals"] - ours[: len(results[label]["goals"])]
         score = abs(differences.mean()) / (ours.std() * np.sqrt(2 / len(differences)))
-        faults += [f"{label} is {score:.1f} standard errors off"] * (not score < 4)
-    speeds = [results[label]["steps"] / results[label]["seconds"] for label in (JAX, LOOP, NUMBA)]
-    ratios = (
-        f"{speeds[0] / speeds[1]:,.0f} x the NumPy loop, and {speeds[0] / speeds[2]:.2f} x Numba"
-    )
-    return [f"The actor-critic runs at {ratios}."], faults
+        if not score < 4:
+            faults.append(f"{label} is {score:.1f} standard errors off")
+    ratio = speed_up(results[JAX], results[LOOP])
+    return [f"The actor-critic runs at {ratio} x the NumPy loop."], faults

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from workload import time_jax, timed
+from workload import compile_jax, in_turns, time_jax
 
 Result = dict[str, Any]
 SEEDS, CONDITIONS, STEPS, CELLS, FRAME_RATE, FIRING_RATE = 10, 4, 20, 500, 30, 5
@@ -27,7 +27,7 @@ def run_kernel(quick: bool) -> Result:
     from remapjax import fields, space, td
 
     _, study, matched = sessions(quick)
-    updates, total = 100 if quick else 2000, 0.0
+    updates, runs = 100 if quick else 2000, []
     learn = partial(
         td.learn, num_updates=updates, record_every=updates // 100, average_last=updates // 2
     )
@@ -38,10 +38,9 @@ def run_kernel(quick: bool) -> Result:
             space.gaussian_rewards(one.arena, session.goals),
         )
         keys = jax.random.split(jax.random.key(0), 1024)
-        total += time_jax(jax.vmap(learn, (0, None, None, None)), keys, *task, repeats=1)[0][
-            "seconds"
-        ]
-    return {"steps": len(matched) * 1024 * updates * STEPS, "seconds": total}
+        runs.append(compile_jax(jax.vmap(learn, (0, None, None, None)), keys, *task)[1])
+    seconds, _ = in_turns(lambda: [run().final_error for run in runs])
+    return {"steps": len(matched) * 1024 * updates * STEPS, "seconds": seconds}
 
 
 def run_comparison(quick: bool) -> Result:
@@ -53,7 +52,7 @@ def run_comparison(quick: bool) -> Result:
     config, study, matched = sessions(quick)
     tasks = _comparison.stack(config, matched, [session.goals for session in study.sessions])
     run = jax.vmap(lambda key, tasks: recorded_comparison.simulate(key, config, tasks), (0, None))
-    figures, _ = time_jax(run, jax.random.split(jax.random.key(0), SEEDS), tasks, repeats=1)
+    figures, _ = time_jax(run, jax.random.split(jax.random.key(0), SEEDS), tasks)
     return {"steps": len(matched) * CONDITIONS * SEEDS * config.num_updates * STEPS, **figures}
 
 
@@ -77,7 +76,7 @@ def run_maps(quick: bool, hours: float) -> Result:
         maps = recordings.rate_maps(recording, arena)
         space.kde_policy(arena, recording.path, allowed=maps.visited)
 
-    return {"steps": sum(map(len, trains)), "seconds": timed(run, 1 if quick else 3)[0]}
+    return {"steps": sum(map(len, trains)), "seconds": in_turns(run)[0]}
 
 
 KERNEL, STUDY = "Bare kernel at each session's size", "Figure 3 at the paper's scale"
@@ -88,10 +87,9 @@ CONTENDERS = {
     SHORT: partial(run_maps, hours=0.5),
     LONG: partial(run_maps, hours=2),
 }
-REFERENCES = {KERNEL: KERNEL, STUDY: KERNEL, SHORT: SHORT, LONG: SHORT}
+BASELINES = {STUDY: KERNEL, LONG: SHORT}
 
 
-def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
-    """Return the times that a user waits."""
-    study, maps = results[STUDY]["seconds"], results[LONG]["seconds"]
-    return [f"The study takes {study:.0f} s, and two hours of {CELLS} cells {maps:.1f} s."], []
+def check(_results: dict[str, Result]) -> tuple[list[str], list[str]]:
+    """These rows have no baseline to agree with."""
+    return [], []

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from workload import time_jax, timed
+from workload import in_turns, time_jax, timed
 
 Result = dict[str, Any]
 PAIRS, BATCH = 30, 64
@@ -40,7 +40,7 @@ def run_remapjax(quick: bool, slots: int, banks: int) -> Result:
     seen = cues(quick)
     batch = BATCH if jax.default_backend() == "cpu" else len(seen)
     seeds = jax.random.split(jax.random.key(0), len(seen)), seen
-    figures, results = time_jax(partial(jax.lax.map, one, batch_size=batch), seeds, repeats=3)
+    figures, results = time_jax(partial(jax.lax.map, one, batch_size=batch), seeds)
     return outcome(results, slots * banks, **figures)
 
 
@@ -50,7 +50,7 @@ def run_numba(quick: bool, method: str, particles: int, cap: int) -> Result:
 
     run, seen = getattr(context_baselines, method), cues(quick)
     compiling, _ = timed(lambda: run(seen[:1], particles, cap))
-    seconds, results = timed(lambda: run(seen, particles, cap), 1 if particles > 100 else 3)
+    seconds, results = in_turns(lambda: run(seen, particles, cap))
     count = particles * cap if method == "banked" else max(particles, 1)
     return outcome(results, count, seconds=seconds, compile=compiling)
 
@@ -62,12 +62,12 @@ for size in 100, 1000, 10_000:
     CONTENDERS[f"Ordinary filter, {size:,}"] = partial(
         run_numba, method="ordinary", particles=size, cap=4
     )
-REFERENCES = {label: label for label in CONTENDERS}
+BASELINES: dict[str, str] = {}
 for slots, banks in (32, 4), (64, 8):
     theirs, ours = (f"{who}, {slots} x {banks}" for who in ("Numba", "remapjax"))
     CONTENDERS[theirs] = partial(run_numba, method="banked", particles=slots, cap=banks)
     CONTENDERS[ours] = partial(run_remapjax, slots=slots, banks=banks)
-    REFERENCES |= {theirs: theirs, ours: theirs}
+    BASELINES[ours] = theirs
 
 
 def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
@@ -81,7 +81,7 @@ def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
         "|---|--:|--:|--:|",
     ]
     for label, result in results.items():
-        cost = 1e3 * result["seconds"] / len(reference)
+        cost = 1e3 * np.median(result["seconds"]) / len(reference)
         notes.append(f"| {label} | {cost:.2g} | {result['split']:.1%} | {errors[label]:.2g} |")
     ours = [label for label in results if label.startswith("remapjax")]
     return ["", *notes, ""], [

@@ -2,31 +2,29 @@
 
     python benchmarks/run.py [SUITE ...] [--write | --quick]
 
-Each contender runs in a process of its own, held to one core unless its name says otherwise. JAX
-uses a GPU if it has one. The script fails if contenders that do the same job disagree.
+Each contender has a process of its own, held to one core unless its name says otherwise. They run
+turn and turn about, so that a machine's changing load falls on all alike. JAX uses a GPU if it has
+one. The script fails if contenders that do the same job disagree.
 """
 
 import argparse
 import importlib
 import json
 import os
-import platform
-import re
 import resource
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
+import tables
+import workload
+
 SUITES = ("td", "sweeps", "compare", "contexts", "adapt", "agents", "scaling", "waiting")
-PAGE = Path(__file__).parents[1] / "docs/performance.md"
+ROUNDS, FEWEST_ROUNDS, SECONDS_EACH = 9, 3, 20
 
 
 def main() -> None:
-    """Run the suites, or one contender when called by `measure`."""
+    """Run the suites, or one contender when called by `Contender`."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}")
     mode = parser.add_mutually_exclusive_group()
@@ -41,47 +39,64 @@ def main() -> None:
 
     faults = []
     for name in options.suites or SUITES:
-        text, failed = run_suite(name, options.quick)
+        suite = importlib.import_module(f"{name}_suite")
+        labels = getattr(suite, "QUICK", suite.CONTENDERS) if options.quick else suite.CONTENDERS
+        results = take_turns([Contender(name, label, options.quick) for label in labels], suite)
+        notes, failed = suite.check(results)
+        text = tables.timings(results, suite.BASELINES, notes)
         print(text, end="\n\n", flush=True)
         faults += failed
         if options.write and not failed:
-            start, end = f"<!-- {name} -->", f"<!-- end of {name} -->"
-            before, after = re.split(f"{start}.*{end}", PAGE.read_text("utf-8"), flags=re.S)
-            PAGE.write_text(f"{before}{start}\n\n{text}\n\n{end}{after}", "utf-8")
+            tables.write(name, text)
     if options.quick:
         print("These jobs were too small for their speeds to mean anything.")
     return sys.exit("\n".join(faults) or None)
 
 
-def run_suite(name: str, quick: bool) -> tuple[str, list[str]]:
-    """Return a suite's table, with its notes and what it ran on, and any faults."""
-    suite = importlib.import_module(f"{name}_suite")
-    labels = getattr(suite, "QUICK", suite.CONTENDERS) if quick else suite.CONTENDERS
-    with ThreadPoolExecutor(2 if quick else 1) as pool:
-        results = dict(zip(labels, pool.map(partial(measure, name, quick), labels), strict=True))
-    rows = [table_row(label, suite.REFERENCES[label], results) for label in results]
-    notes, faults = suite.check(results)
-    device = next((result["device"] for result in results.values() if "device" in result), "cpu")
-    packages = ", ".join(f"{name} {version(name)}" for name in ("jax", "numpy", "numba"))
-    lines = [
-        "| Contender | Seconds | Million steps/s | Times the speed of | Compile (s) | Peak MB |",
-        "|---|--:|--:|---|--:|--:|",
-        *rows,
-        "",
-        *notes,
-        f"*{processor()}; JAX on {device}; Python {platform.python_version()}, {packages}.*",
-    ]
-    return "\n".join(lines), faults
+class Contender:
+    """A process that has prepared its job, and runs it once each time that it is asked."""
+
+    def __init__(self, suite: str, label: str, quick: bool) -> None:
+        print(f"{label} ...", file=sys.stderr)
+        self.label, self.rounds, self.seconds = label, 1 if quick else ROUNDS, []
+        command = [sys.executable, __file__, suite, "--contender", label]
+        one = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+        self._process = subprocess.Popen(
+            [*command, "--quick"] if quick else command,
+            env=os.environ | one | {"MPLBACKEND": "agg", "JAX_ENABLE_COMPILATION_CACHE": "0"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self._reply()
+
+    def run_once(self) -> None:
+        """Take one turn."""
+        print(file=self._process.stdin, flush=True)
+        self.seconds.append(self._reply())
+
+    def finish(self) -> dict[str, Any]:
+        """Let the process end, and return what it found."""
+        self._process.stdin.close()
+        result = self._reply()
+        self._process.wait()
+        return result
+
+    def _reply(self) -> Any:
+        for line in self._process.stdout:
+            if line.startswith(workload.REPLY):
+                return json.loads(line.removeprefix(workload.REPLY))
+        sys.exit(f"{self.label} failed: the cause is above.")
 
 
-def measure(suite: str, quick: bool, label: str) -> dict[str, Any]:
-    """Run one contender in a fresh process."""
-    print(f"{label} ...", file=sys.stderr)
-    command = [sys.executable, __file__, suite, "--contender", label, *["--quick"] * quick]
-    single = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
-    environment = os.environ | single | {"MPLBACKEND": "agg", "JAX_ENABLE_COMPILATION_CACHE": "0"}
-    output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
-    return json.loads(output.splitlines()[-1])
+def take_turns(contenders: list[Contender], suite: Any) -> dict[str, dict[str, Any]]:
+    """Run each in turn, round after round. A slow one drops out early, but not from a ratio."""
+    compared = {*suite.BASELINES, *suite.BASELINES.values()}
+    for done in range(contenders[0].rounds):
+        for one in contenders:
+            if sum(one.seconds) < SECONDS_EACH or (one.label in compared and done < FEWEST_ROUNDS):
+                one.run_once()
+    return {one.label: one.finish() for one in contenders}
 
 
 def contend(suite: str, label: str, quick: bool) -> None:
@@ -91,29 +106,7 @@ def contend(suite: str, label: str, quick: bool) -> None:
     result = importlib.import_module(f"{suite}_suite").CONTENDERS[label](quick)
     users = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
     peak = max(resource.getrusage(user).ru_maxrss for user in users)
-    result["peak_mb"] = peak / (1e6 if sys.platform == "darwin" else 1e3)
-    print(json.dumps(result))
-
-
-def table_row(label: str, other: str, results: dict[str, dict[str, Any]]) -> str:
-    """Format one contender."""
-    result, reference = results[label], results[other]
-    speed, theirs = (x.get("steps", 1) / x["seconds"] for x in (result, reference))
-    times = "" if other == label else f"{other}: {speed / theirs:,.2f}"
-    steps = f"{speed / 1e6:.3g}" if "steps" in result else ""
-    compiling = f"{result['compile']:.1f}" if "compile" in result else ""
-    memory = f"{result['peak_mb']:,.0f}"
-    if "device_mb" in result:
-        memory += f" + {result['device_mb']:,.0f} on the GPU"
-    return f"| {label} | {result['seconds']:.3g} | {steps} | {times} | {compiling} | {memory} |"
-
-
-def processor() -> str:
-    """Name the CPU."""
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return f"{names[0] if names else platform.processor()}, {os.cpu_count()} cores"
+    workload.reply(result | {"peak_mb": peak / (1e6 if sys.platform == "darwin" else 1e3)})
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def run_learners(quick: bool, learners: int = 1024, cells: int = 48, side: int =
         td.learn, steps_per_update=STEPS, num_updates=updates, record_every=updates // 100
     )
     keys = jax.random.split(jax.random.key(0), learners)
-    figures, _ = time_jax(jax.vmap(learn, (0, None, None, None)), keys, *task, repeats=2)
+    figures, _ = time_jax(jax.vmap(learn, (0, None, None, None)), keys, *task)
     return {"steps": learners * updates * STEPS, **figures}
 
 
@@ -36,7 +36,7 @@ CONTENDERS: dict[str, Any] = {
     **{f"{n * n:,} bins": partial(run_learners, side=n) for n in (16, 64, 128)},
     **{f"{4 * n:,} particles": partial(run_filter, slots=n, banks=4) for n in (8, 32, 128, 512)},
 }
-REFERENCES = {label: label for label in CONTENDERS}
+BASELINES: dict[str, str] = {}
 QUICK = USUAL, FILTER
 
 

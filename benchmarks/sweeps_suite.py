@@ -6,7 +6,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from workload import DISCOUNT, LEARNERS, RATE, STEPS, standard_task, time_jax, timed
+from workload import (
+    DISCOUNT,
+    LEARNERS,
+    RATE,
+    STEPS,
+    compile_jax,
+    in_turns,
+    standard_task,
+)
 
 Result = dict[str, Any]
 
@@ -52,14 +60,16 @@ def run_bare(quick: bool) -> Result:
     def learners(seeds: Any, task: Any) -> Any:
         return jax.vmap(lambda seed: simulate(jax.random.key(seed), config, *task))(seeds)
 
-    figures, result = time_jax(learners, np.arange(LEARNERS, dtype=np.uint32), inputs(), repeats=1)
-    figures["seconds"] += figures["compile"]
-    steps = LEARNERS * config.num_updates * STEPS
-    return {"steps": steps, "first": np.asarray(result["error"][:16, -1]).tolist(), **figures}
+    given = np.arange(LEARNERS, dtype=np.uint32), inputs()
+    seconds, result = in_turns(lambda: compile_jax(learners, *given)[1](), jax.clear_caches)
+    steps, first = LEARNERS * config.num_updates * STEPS, np.asarray(result["error"][:16, -1])
+    return {"steps": steps, "seconds": seconds, "first": first.tolist()}
 
 
 def run_engine(quick: bool, *, seeds: int = LEARNERS, rates: int = 0, length: int = 0) -> Result:
     """Time all of `sweep` and its summary: checks, compilation, storage and reading back."""
+    import jax
+
     from remapjax import Experiment, sweep, sweeps
 
     sweeps.use_all_cores()
@@ -68,15 +78,14 @@ def run_engine(quick: bool, *, seeds: int = LEARNERS, rates: int = 0, length: in
     experiment = Experiment(simulate, config, {"error": ("record",), "weights": ("cell",)})
     grid = {"learning_rate": np.geomspace(RATE, RATE / 10, rates)} if rates else {}
     task = inputs()
-    with tempfile.TemporaryDirectory() as folder:
 
-        def run() -> Any:
+    def run() -> Any:
+        with tempfile.TemporaryDirectory() as folder:
             dataset = sweep(experiment, grid, seeds=seeds, inputs=task, out=folder)
             sweeps.over_seeds(dataset, "error")
-            return dataset
+            return dataset["error"].isel(seed=slice(16), record=-1).values.reshape(16, -1)[:, 0]
 
-        seconds, dataset = timed(run)
-        first = dataset["error"].isel(seed=slice(16), record=-1).values.reshape(16, -1)[:, 0]
+    seconds, first = in_turns(run, jax.clear_caches)
     steps = seeds * max(rates, 1) * config.num_updates * STEPS
     return {"steps": steps, "seconds": seconds, "first": first.tolist()}
 
@@ -92,14 +101,7 @@ CONTENDERS = {
     SMALL: partial(run_engine, seeds=10_000, length=100),
     LARGE: partial(run_engine, seeds=100_000, length=100),
 }
-REFERENCES = {
-    BARE: BARE,
-    ENGINE: BARE,
-    TWO_CORES: ENGINE,
-    RATES: ENGINE,
-    SMALL: SMALL,
-    LARGE: SMALL,
-}
+BASELINES = {ENGINE: BARE, TWO_CORES: ENGINE, RATES: ENGINE, LARGE: SMALL}
 
 
 def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
@@ -110,10 +112,5 @@ def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
         for label in (ENGINE, TWO_CORES, RATES)
         if not np.allclose(results[label]["first"], bare["first"], rtol=1e-3)
     ]
-    added = results[ENGINE]["seconds"] / bare["seconds"] - 1
     growth = results[LARGE]["peak_mb"] / results[SMALL]["peak_mb"]
-    notes = [
-        f"The engine adds {added:.1%} to a bare run of {bare['seconds']:.0f} s, with compilation.",
-        f"Ten times the runs take {growth:.2f} times the memory.",
-    ]
-    return notes, faults
+    return [f"Ten times the runs take {growth:.2f} times the memory."], faults

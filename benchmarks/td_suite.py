@@ -5,7 +5,18 @@ from typing import Any
 
 import numpy as np
 import td_baselines
-from workload import CELLS, DISCOUNT, LEARNERS, RATE, STEPS, standard_task, time_jax, timed
+from tables import speed_up
+from workload import (
+    CELLS,
+    DISCOUNT,
+    LEARNERS,
+    RATE,
+    STEPS,
+    in_turns,
+    standard_task,
+    time_jax,
+    timed,
+)
 
 Result = dict[str, Any]
 CHECKED_UPDATES = [0, 9, 49, 99]
@@ -43,7 +54,6 @@ def run_remapjax(quick: bool, *, length: int = 0, records: int = 0) -> Result:
         task.features,
         space.Policy.from_matrix(task.transitions),
         task.rewards,
-        repeats=1 if quick else 3,
     )
     if records:
         return {"steps": LEARNERS * length * STEPS, **figures}
@@ -56,7 +66,7 @@ def run_loop(quick: bool) -> Result:
     run = partial(
         td_baselines.numpy_loop, task, td_baselines.tables(task), 16 if quick else 64, 100
     )
-    seconds, errors = timed(run)
+    seconds, errors = in_turns(run)
     return outcome(errors, seconds=seconds)
 
 
@@ -64,7 +74,7 @@ def run_batched(quick: bool) -> Result:
     """Time batched NumPy."""
     given = td_baselines.tables(standard_task())
     run = partial(td_baselines.numpy_batched, given, LEARNERS, updates(quick))
-    seconds, errors = timed(run, 1 if quick else 3)
+    seconds, errors = in_turns(run)
     return outcome(errors, seconds=seconds)
 
 
@@ -76,7 +86,7 @@ def run_numba(quick: bool) -> Result:
     starts = np.random.default_rng(3).choice(len(given.stationary), LEARNERS, p=given.stationary)
     learners = numba.njit(fastmath=True, error_model="numpy")(td_baselines.numba_learners)
     compiling, _ = timed(lambda: learners(given, starts, 1))
-    seconds, errors = timed(lambda: learners(given, starts, updates(quick)), 1 if quick else 3)
+    seconds, errors = in_turns(lambda: learners(given, starts, updates(quick)))
     return outcome(errors, seconds=seconds, compile=compiling)
 
 
@@ -99,13 +109,14 @@ def run_ratinabox(quick: bool) -> Result:
                 part.update()
             value.update_weights(reward.firingrate)
 
-    return {"steps": steps, "seconds": timed(run)[0]}
+    return {"steps": steps, "seconds": in_turns(run)[0]}
 
 
+RATINABOX = "RatInABox"
 LOOP, BATCHED, NUMBA, JAX = "NumPy loop", "Batched NumPy", "Numba", "remapjax"
 SHORT, LONG = "remapjax, 100 records", "remapjax, 100 records of 10 times the updates"
 CONTENDERS = {
-    "RatInABox": run_ratinabox,
+    RATINABOX: run_ratinabox,
     LOOP: run_loop,
     BATCHED: run_batched,
     NUMBA: run_numba,
@@ -113,7 +124,7 @@ CONTENDERS = {
     SHORT: lambda quick: run_remapjax(quick, records=100),
     LONG: lambda quick: run_remapjax(quick, length=10 * updates(quick), records=100),
 }
-REFERENCES = {label: label for label in CONTENDERS} | {JAX: NUMBA, SHORT: JAX, LONG: SHORT}
+BASELINES = {JAX: NUMBA, SHORT: JAX, LONG: SHORT}
 
 
 def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
@@ -123,9 +134,9 @@ def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:
         theirs = np.array(results[label]["errors"])
         standard_error = ours.std(axis=0) * np.sqrt(1 / len(ours) + 1 / len(theirs))
         scores[label] = np.abs((theirs.mean(axis=0) - ours.mean(axis=0)) / standard_error).max()
-    speeds = {label: result["steps"] / result["seconds"] for label, result in results.items()}
-    others = "RatInABox", LOOP, BATCHED, NUMBA
-    ratios = ", ".join(f"{speeds[JAX] / speeds[label]:,.1f} x {label}" for label in others)
+    ratios = "; ".join(
+        f"{speed_up(results[JAX], results[x])} x {x}" for x in (RATINABOX, LOOP, BATCHED)
+    )
     notes = [
         f"remapjax runs at {ratios}.",
         f"Mean curves agree with remapjax's within {max(scores.values()):.1f} standard errors.",

@@ -1,14 +1,16 @@
 """What a user waits for: imports, the KDE, and whole commands with and without compiling."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from workload import timed
+from workload import in_turns
 
 Result = dict[str, Any]
 
@@ -16,23 +18,29 @@ Result = dict[str, Any]
 def run_python(_quick: bool, *arguments: str) -> Result:
     """Time a fresh interpreter."""
     run = partial(subprocess.run, [sys.executable, *arguments], capture_output=True, check=True)
-    return {"seconds": timed(run, 3)[0]}
+    return {"seconds": in_turns(run)[0]}
 
 
 def run_command(_quick: bool, *arguments: str, again: bool = False) -> Result:
-    """Time a command with an empty cache of compiled programs, or with the cache that it left."""
+    """Time a command with empty caches of compiled programs, or with the caches that it left."""
     with tempfile.TemporaryDirectory() as folder:
-        cached = os.environ | {"XDG_CACHE_HOME": folder, "JAX_ENABLE_COMPILATION_CACHE": "1"}
+        cache, out = Path(folder, "cache"), Path(folder, "out")
+        places = {"XDG_CACHE_HOME": str(cache), "NUMBA_CACHE_DIR": str(cache / "numba")}
+        cached = os.environ | places | {"JAX_ENABLE_COMPILATION_CACHE": "1"}
 
         def run(*words: str) -> None:
             command = [sys.executable, "-m", "remapjax", *words]
             subprocess.run(command, env=cached, cwd=folder, capture_output=True, check=True)
 
+        def clear() -> None:
+            for old in [out] if again else [out, cache]:
+                shutil.rmtree(old, ignore_errors=True)
+
         if arguments[0] == "compare":
             run("simulate", "study")
         if again:
-            run(*arguments, "--out", "first")
-        return {"seconds": timed(lambda: run(*arguments, "--out", "out"))[0]}
+            run(*arguments, "--out", "out")
+        return {"seconds": in_turns(lambda: run(*arguments, "--out", "out"), clear)[0]}
 
 
 def run_kde(quick: bool) -> Result:
@@ -44,7 +52,7 @@ def run_kde(quick: bool) -> Result:
     arena, seconds = space.Arena.box(1.5, bin_size=0.06), 600 if quick else 7200
     positions = np.asarray(space.forage(jax.random.key(0), arena, duration=seconds, frame_rate=30))
     path = space.TrackedPath.from_samples(np.arange(len(positions)) / 30, positions)
-    return {"steps": len(positions), "seconds": timed(lambda: space.kde_policy(arena, path), 3)[0]}
+    return {"steps": len(positions), "seconds": in_turns(lambda: space.kde_policy(arena, path))[0]}
 
 
 HELP, KDE = "`remapjax --help`", "KDE policy, 2 hours"
@@ -60,7 +68,7 @@ CONTENDERS: dict[str, Any] = {
     ),
     "`reproduce`, two cores": lambda quick: run_command(quick, "reproduce"),
 }
-REFERENCES = {label: label for label in CONTENDERS}
+BASELINES: dict[str, str] = {}
 QUICK = HELP, KDE
 
 

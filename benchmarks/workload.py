@@ -1,5 +1,7 @@
 """The standard TD workload, and timing."""
 
+import json
+import sys
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,6 +10,7 @@ import numpy as np
 
 LEARNERS, SIDE, REACH, CELLS, STEPS = 1024, 32, 4, 48, 32
 DISCOUNT, RATE = 0.9, 0.01
+REPLY = "reply: "
 
 
 class Task(NamedTuple):
@@ -36,23 +39,46 @@ def standard_task() -> Task:
     return Task(transitions, np.ascontiguousarray(features, np.float32), rewards.astype(np.float32))
 
 
-def timed(run: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    """Return the least time of several calls, and the last result."""
-    best = np.inf
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = run()
-        best = min(best, time.perf_counter() - start)
-    return best, result
+def timed(run: Callable[[], Any]) -> tuple[float, Any]:
+    """Return the seconds that a call takes, and its result."""
+    start = time.perf_counter()
+    result = run()
+    return time.perf_counter() - start, result
 
 
-def time_jax(function: Callable[..., Any], *arguments: Any, repeats: int) -> tuple[dict, Any]:
-    """Compile a function and time it apart from that."""
+def reply(value: Any) -> None:
+    """Answer the process that hands out turns."""
+    print(f"\n{REPLY}{json.dumps(value)}", flush=True)
+
+
+def in_turns(run: Callable[[], Any], before: Callable[[], Any] = tuple) -> tuple[list[float], Any]:
+    """Make a call on each of this contender's turns; return their times, and the last result."""
+    times, result = [], None
+    reply("ready")
+    for _ in sys.stdin:
+        result = None  # Two results at once would count towards the peak memory.
+        before()
+        seconds, result = timed(run)
+        times.append(seconds)
+        reply(seconds)
+    return times, result
+
+
+def compile_jax(function: Callable[..., Any], *arguments: Any) -> tuple[float, Callable[[], Any]]:
+    """Return the seconds that a function takes to compile, and a call that runs it to its end."""
     import jax
 
     arguments = jax.device_put(arguments)
     compiling, program = timed(lambda: jax.jit(function).lower(*arguments).compile())
-    seconds, result = timed(lambda: jax.block_until_ready(program(*arguments)), repeats)
+    return compiling, lambda: jax.block_until_ready(program(*arguments))
+
+
+def time_jax(function: Callable[..., Any], *arguments: Any) -> tuple[dict, Any]:
+    """Compile a function, and time it apart from that."""
+    import jax
+
+    compiling, run = compile_jax(function, *arguments)
+    seconds, result = in_turns(run)
     device = jax.devices()[0]
     figures = {"seconds": seconds, "compile": compiling, "device": device.device_kind}
     if peak := (device.memory_stats() or {}).get("peak_bytes_in_use"):

@@ -68,7 +68,7 @@ def faults(kernel):
     program = jax.jit(lambda keys: jax.tree.leaves(jax.vmap(kernel)(keys)))
     text = jax.export.export(program, platforms=["cuda"])(keys).mlir_module()
     calls = re.findall(r"custom_call @(\w+)", text)
-    found = [name for name in calls if re.search("lapack|callback|hybrid|host", name)]
+    found = [name for name in calls if re.search("lapack|callback|hybrid|host|remapjax", name)]
     products = re.findall(r"stablehlo.dot_general.*xf32>", text)
     return found + ["TF32 product" for line in products if "HIGHEST" not in line]
 
@@ -80,8 +80,7 @@ def test_a_kernel_lowers_for_cuda(name):
 
 @pytest.mark.parametrize("name", experiments.names())
 @pytest.mark.slow
-def test_an_experiment_lowers_for_cuda(name, small_study, monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+def test_an_experiment_lowers_for_cuda(name, small_study):
     experiment, session = experiments.get(name), small_study.sessions[0]
     config = replace(
         experiment.config, **{k: v for k, v in SMALL.items() if hasattr(experiment.config, k)}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import chex
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, ShapeDtypeStruct, lax
+from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Float, Int
 
@@ -106,6 +106,6 @@ def _native(
     return native.call(
         "remapjax.adapt.kernel",
         operands,
-        [ShapeDtypeStruct((), real)],
-        [ShapeDtypeStruct(shape, real) for shape in scratch],
+        [((), real)],
+        [(shape, real) for shape in scratch],
     )[0]

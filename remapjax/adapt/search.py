@@ -162,7 +162,7 @@ def with_exact_costs(search: Search, exact: Callable[[Any], Array]) -> Search:
         return (costs.at[group].set(found), jnp.where(group[-1] == length, agree, trusted)), None
 
     start = jnp.append(search.costs, search.best_cost), jnp.array(False)
-    (costs, _), _ = lax.scan(solve, start, groups)
+    (costs, _), _ = lax.scan(solve, start, jnp.asarray(groups))
     finite = jnp.where(jnp.isfinite(costs), costs, jnp.inf)
     best = jax.tree.map(lambda x: x[finite.argmin()], points)
     return search._replace(costs=costs[:-1], best=best, best_cost=finite.min())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -71,7 +71,8 @@ def choose(chances: Float[Array, "4 ..."], word: Array) -> Array:
     """Return the action that a random word draws."""
     draw = (word >> 8).astype(chances.dtype) / 2**24
     below = chances[0], chances[0] + chances[1], chances[0] + chances[1] + chances[2]
-    return sum((draw >= total).astype(jnp.int32) for total in below)
+    first, second, third = ((draw >= total).astype(jnp.int32) for total in below)
+    return first + second + third
 
 
 def loss_gradient(
@@ -110,7 +111,7 @@ def learn(
     agent: Agent,
     task: Task,
     gradient_of: Callable[..., tuple[Agent, Array]] = loss_gradient,
-    for_each: Callable[[Callable], Callable] = lambda function: function,
+    for_each: Callable[[Any], Any] = lambda function: function,
 ) -> tuple[Agent, Array]:
     """Return the agent at the end, and how many goals it reached in each part of the run.
 
@@ -123,7 +124,7 @@ def learn(
         start = (random_words(streams[0], episode) % (len(floor.moves) - 1)).astype(jnp.int32)
         return start + (start >= task.goal)
 
-    def step(time: Array, carry: tuple) -> tuple:
+    def step(time: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
         agent, states, here, episode, age, reached = carry
         word = random_words(streams[1], jnp.full_like(episode, time))
         gradient, there = gradient_of(agent, floor, task, here, word)
@@ -134,7 +135,7 @@ def learn(
         here = jnp.where(over, restart(episode), there)
         return agent, states, here, episode, age, reached + (there == task.goal)
 
-    def record(carry: tuple, first: Array) -> tuple[tuple, Array]:
+    def record(carry: tuple[Any, ...], first: Array) -> tuple[tuple[Any, ...], Array]:
         *kept, reached = lax.fori_loop(
             0, plan.steps_per_record, lambda i, carry: step(first + i, carry), (*carry, zeros)
         )

@@ -7,7 +7,7 @@ import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, ShapeDtypeStruct, lax
+from jax import Array, lax
 from jaxtyping import Float, UInt32
 
 from remapjax._core import native
@@ -69,15 +69,15 @@ def select(
     # The lift comes off as it was rounded, or every step would add the same small error.
     totals = kept.top + jnp.log(kept.total / jnp.maximum(kept.heaviest, precision.tiny))
     chosen = kept.chosen.ravel()
-    return Selection(
-        *materialise((lax.div(chosen, np.int32(slots)), lax.rem(chosen, np.int32(slots)), shares)),
-        totals,
-    )
+    rows, columns = lax.div(chosen, np.int32(slots)), lax.rem(chosen, np.int32(slots))
+    rows, columns, shares = materialise((rows, columns, shares))
+    return Selection(rows, columns, shares, totals)
 
 
 def _lift(candidates: Array) -> float:
     """Return what brings weights near the largest float, where float32 spans 160 nats."""
-    return float(np.floor(np.log(np.finfo(candidates.dtype).max / (2 * candidates.size))))
+    # Their sum stays low enough that its reciprocal, by which XLA may divide, is not flushed to 0.
+    return float(np.floor(np.log(np.finfo(candidates.dtype).max / (8 * candidates.size))))
 
 
 def _stride(slots: int) -> int:
@@ -118,8 +118,11 @@ def _keep_natively(
     shift = _stride(slots).bit_length() - 1
     limits = [1 + MARGIN * precision.eps, precision.tiny, precision.min, _lift(candidates), shift]
     padded = native.whole_vectors(candidates, fill=-np.inf)
-    results = [((slots,), real), ((slots,), np.int32), *[((), real)] * 3]
-    scratch = [(padded.shape, real), (padded.shape, np.uint32), ((len(padded) + 1,), np.int32)]
-    shapes = ([ShapeDtypeStruct(*array) for array in arrays] for arrays in (results, scratch))
+    results: list[native.Buffer] = [((slots,), real), ((slots,), np.int32), *[((), real)] * 3]
+    scratch: list[native.Buffer] = [
+        (padded.shape, real),
+        (padded.shape, np.uint32),
+        ((len(padded) + 1,), np.int32),
+    ]
     operands = word, padded, np.array(limits, real)
-    return _Kept(*native.call("remapjax.contexts.kernel", operands, *shapes))
+    return _Kept(*native.call("remapjax.contexts.kernel", operands, results, scratch))

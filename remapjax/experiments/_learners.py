@@ -138,7 +138,7 @@ def run_learner(
     """
     task = features_of(*in_current_precision(cells)), policy, rewards
     first_weights = config.first_weights(task[0].shape[1])
-    options = config.learning() | {"initial_weights": first_weights}
+    options: dict[str, Any] = config.learning() | {"initial_weights": first_weights}
     every = config.record_every
     learner = td.learn(key, *task, record_every=every, average_last=config.average_last, **options)
     expected = td.learn_in_expectation(*task, record_every=every, **options)
@@ -146,7 +146,7 @@ def run_learner(
     fixed_point, floor = solve(cells, policy, rewards, config.discount, config.trace_decay)
     at_zero = floor.initial_error
     values = td.true_values(policy, rewards, discount=config.discount)
-    start = td.value_error(task[0], first_weights, values) / jnp.sum(values**2)
+    start = _relative_error(task[0], first_weights, values)
     updates = td.recorded_updates(config.num_updates, every)
     return {
         "relative_value_error": jnp.append(start, learner.value_error / at_zero),
@@ -163,6 +163,12 @@ def run_learner(
     }
 
 
+def _relative_error(features: Array, weights: np.ndarray, values: Array) -> Array:
+    if not weights.any():
+        return jnp.ones(())
+    return jnp.sum((values - (features * weights[None]).sum(axis=1)) ** 2) / jnp.sum(values**2)
+
+
 def theory_curve(
     config: LearnerConfig, task: Any, updates: Any, first_weights: np.ndarray
 ) -> dict[str, Array]:
@@ -176,8 +182,8 @@ def theory_curve(
             *task, record_at=updates, initial_weights=first_weights, **options
         )
         values = td.true_values(policy, rewards, discount=config.discount)
-        start = td.value_error(features, first_weights, values)
-        curve = jnp.append(start, theory.value_error) / jnp.sum(values**2)
+        start = _relative_error(features, first_weights, values)
+        curve = jnp.append(start, theory.value_error / jnp.sum(values**2))
         holds = theory.holds & has_no_trace
     return {"theory_relative_value_error": jnp.where(holds, curve, jnp.nan), "theory_holds": holds}
 

@@ -121,6 +121,13 @@ def require_policy(policy: Any) -> None:
         f"policy must be a space.Policy, got {type(policy).__name__}: "
         "make one with space.Policy.from_matrix",
     )
+    shapes = [np.shape(array) for array in policy]
+    bins, slots = shapes[0] if len(shapes[0]) == 2 else (0, 0)
+    require(
+        slots > 1 and shapes == [(bins, slots)] * 2 + [(bins,), (bins, slots, 2), (bins - 1,)],
+        f"the policy's arrays, of shapes {shapes}, are not those of one chain: "
+        "make it with space.Policy.from_matrix, and use jax.vmap for several",
+    )
 
 
 def require_size(num_bins: int, num_slots: int) -> None:

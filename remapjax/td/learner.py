@@ -20,7 +20,7 @@ from remapjax.td import inputs, native, plain
 from remapjax.td.inputs import Schedule
 from remapjax.td.plain import Course, Plan, Problem
 from remapjax.td.update import summed_update
-from remapjax.td.values import error_over_bins, solve_values
+from remapjax.td.values import solve_values
 
 DIVERGENCE_FACTOR = 100.0
 MAX_STEPS_PER_UPDATE = 1_000_000
@@ -157,8 +157,8 @@ def learn_from_path(
         path.ndim == 1 and len(path) > steps,
         f"states must be (time,) and longer than steps_per_update, {steps}, got shape {path.shape}",
     )
-    task = inputs.as_vector("rewards", rewards, bins, "bin"), inputs.as_discount(discount, bins)
-    task = features, *task, inputs.as_trace_decay(trace_decay)
+    paid = inputs.as_vector("rewards", rewards, bins, "bin")
+    task = features, paid, inputs.as_discount(discount, bins), inputs.as_trace_decay(trace_decay)
     weights = inputs.as_weights(initial_weights, features.shape[1])
     return _learn_from_path(path, weights, task, inputs.as_schedule(learning_rate), steps)
 
@@ -202,16 +202,11 @@ def _problem(
 ) -> Problem:
     rewards, discount = inputs.as_task(policy, rewards, discount)
     features = inputs.as_features(features, policy.num_bins)
-    return Problem(
-        features,
-        policy,
-        rewards,
-        discount,
-        inputs.as_trace_decay(trace_decay),
-        inputs.as_schedule(learning_rate),
-        inputs.as_weights(weights, features.shape[1]),
-        solve_values(policy, rewards, discount),
-    )
+    settings = inputs.as_trace_decay(trace_decay), inputs.as_schedule(learning_rate)
+    first = inputs.as_weights(weights, features.shape[1])
+    values = solve_values(policy, rewards, discount)
+    miss = values if weights is None else values - (features * first[None]).sum(axis=1)
+    return Problem(features, policy, rewards, discount, *settings, first, values, jnp.sum(miss**2))
 
 
 @partial(jax.jit, static_argnames="plan")
@@ -238,7 +233,7 @@ def _learn_in_expectation(problem: Problem, plan: Plan) -> Learning:
 
 def _judge(problem: Problem, course: Course) -> Learning:
     errors, *weighted = course.errors
-    initial = error_over_bins(problem.features, problem.values, None, problem.weights)
+    initial = problem.initial_error
     limit = DIVERGENCE_FACTOR * jnp.maximum(initial, dot(problem.values, problem.values))
     settled = (errors <= limit).all() & (course.final_error <= limit)  # NaN is not settled.
     return Learning(
@@ -256,7 +251,7 @@ def _learn_from_path(
 ) -> Float[Array, "updates cells"]:
     def update(learner: tuple[Array, Array], number: Array) -> tuple[tuple[Array, Array], Array]:
         window = lax.dynamic_slice_in_dim(states, number * steps, steps + 1)
-        change, trace = summed_update(window, *learner, *task)
+        change, trace = summed_update(window, learner[0], learner[1], *task)
         # A traced path cannot be refused, so a bin out of range spoils the weights instead.
         change = jnp.where(((window >= 0) & (window < len(task[0]))).all(), change, jnp.nan)
         weights = learner[0] + rate(number) * change

@@ -6,7 +6,7 @@ import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, ShapeDtypeStruct, lax
+from jax import Array, lax
 from jaxtyping import Float, Int, UInt32
 
 from remapjax._core import native
@@ -129,9 +129,14 @@ def _call(given: Operands, plan: Plan) -> Results:
     kinds = [np.uint32] * 2 + [real] * 8 + [np.int32] * 2 + [real] * 2 + [np.int32]
     chex.assert_equal([array.dtype for array in given], kinds)
 
-    results = [(cells,), real], [(cells,), real], [(), np.int32]
-    results += [(meters, len(given.ends)), real], [(), real]
-    scratch = [
+    results: list[native.Buffer] = [
+        ((cells,), real),
+        ((cells,), real),
+        ((), np.int32),
+        ((meters, len(given.ends)), real),
+        ((), real),
+    ]
+    scratch: list[native.Buffer] = [
         ((MOST_PATHS, max(_STRETCH, steps) + 1), np.uint16),  # Each path's stretch of bins,
         ((MOST_PATHS, DRAWS, 8), np.uint8),  # the addresses of its slots,
         ((MOST_PATHS, DRAWS), np.uint32),  # and its coins.
@@ -140,5 +145,4 @@ def _call(given: Operands, plan: Plan) -> Results:
         ((MOST_LEARNERS,), np.int32),  # Each learner's path,
         ((MOST_LEARNERS, 8), np.uint8),  # and its sum over the tail.
     ]
-    shapes = ([ShapeDtypeStruct(*array) for array in arrays] for arrays in (results, scratch))
-    return Results(*native.call("remapjax.td.kernel", given, *shapes))
+    return Results(*native.call("remapjax.td.kernel", given, results, scratch))

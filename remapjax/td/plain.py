@@ -6,14 +6,14 @@ Every loop has a known length and no branch, so a GPU never waits for the host.
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.tree_util import Partial
 from jaxtyping import Float, Int
 
-from remapjax.numerics import compensated_add, dot, take
+from remapjax.numerics import UNCHECKED, compensated_add, dot
 from remapjax.space.policy import Policy
 from remapjax.space.walk import walk
 from remapjax.td.update import expected_update, summed_update
@@ -24,7 +24,10 @@ Meter = Callable[[Array], Array]
 
 
 class Problem(NamedTuple):
-    """A learner's checked arguments, and the true values. A `trace_decay` of None is TD(0)."""
+    """A learner's checked arguments, the true values and its first error.
+
+    A `trace_decay` of None is TD(0).
+    """
 
     features: Array
     policy: Policy
@@ -34,6 +37,7 @@ class Problem(NamedTuple):
     rate: Partial
     weights: Array
     values: Array
+    initial_error: Array
 
 
 class Plan(NamedTuple):
@@ -69,6 +73,10 @@ class Plan(NamedTuple):
         firsts = self.record_every * jnp.arange(self.num_records, dtype=jnp.int32)
         return firsts + jnp.minimum(self.record_every, self.num_updates - firsts)
 
+    def records_after(self, updates: Int[Array, ""]) -> Int[Array, ""]:
+        """Return how many records have been made after so many updates, short of the last."""
+        return jnp.sum(self.ends() <= updates) if self.record_at else updates // self.record_every
+
     def weightings(self, problem: Problem) -> list[Array | None]:
         """Return the weighting of each error to record: none for Eq. 2, then any occupancy."""
         return [None, problem.policy.stationary] if self.record_weighted else [None]
@@ -92,7 +100,7 @@ def learn(
     problem: Problem,
     stream: Array,
     state: Array,
-    meter: Callable[[Array, Array, Array | None], Meter] = ErrorMeter.of,
+    meter: Callable[..., Any] = ErrorMeter.of,
 ) -> Course:
     """Run a learner along the path that a stream draws from a first state."""
     steps = plan.steps_per_update
@@ -129,31 +137,26 @@ def _run(
     meters: Sequence[Meter],
 ) -> Course:
     """Make the updates. The error is measured after each block, and within the tail after each."""
-    ends = plan.ends()
 
     def update(number: Array, learner: tuple[Array, State]) -> tuple[Array, State]:
         weights, state = learner
         change, state = direction(number, weights, state)
         return weights + problem.rate(number) * change, state
 
-    def block(carry: tuple, first: Array, size: int) -> tuple[tuple, None]:
-        learner, record, errors, tail = carry
-        learner = lax.fori_loop(
-            0, size, lambda i, x: update(first + i, x), learner, unroll=size == 1
-        )
+    def block(number: Array, carry: tuple[Any, ...], size: int) -> tuple[Any, ...]:
+        (learner, errors, tail), first = carry, jnp.int32(number * size)
+        learner = lax.fori_loop(0, size, lambda i, x: update(first + jnp.int32(i), x), learner)
         measured = jnp.stack([measure(learner[0]) for measure in meters])
-        # A record is written over until its own update has come, which needs no branch.
-        errors = lax.dynamic_update_index_in_dim(errors, measured, record, axis=0)
+        # The next record is written over until its own update has come, which needs no branch.
+        errors = errors.at[plan.records_after(first)].set(measured, **UNCHECKED)
         counted = jnp.where(first + size > plan.tail_start, measured[0] / plan.average_last, 0)
-        record += first + size == take(ends, record)
-        return (learner, record, errors, compensated_add(*tail, counted)), None
+        return learner, errors, compensated_add(tail[0], tail[1], counted)
 
     errors = jnp.zeros((plan.num_records, len(meters)), problem.values.dtype)
-    carry = (problem.weights, start), jnp.int32(0), errors, (errors[0, 0], errors[0, 0])
-    singly = (plan.tail_start + 1) // plan.block * plan.block if plan.block > 1 else 0
-    for first, end, size in (0, singly, plan.block), (singly, plan.num_updates, 1):
+    carry = (problem.weights, start), errors, (errors[0, 0], errors[0, 0])
+    blocks = (plan.tail_start + 1) // plan.block if plan.block > 1 else 0
+    for first, end, size in (0, blocks, plan.block), (blocks * plan.block, plan.num_updates, 1):
         if first < end:
-            firsts = first + size * jnp.arange((end - first) // size, dtype=jnp.int32)
-            carry, _ = lax.scan(partial(block, size=size), carry, firsts)
-    (weights, _), _, errors, (final_error, _) = carry
+            carry = lax.fori_loop(first, end, partial(block, size=size), carry)
+    (weights, _), errors, (final_error, _) = carry
     return Course(weights, errors.T, final_error)

@@ -1,5 +1,7 @@
 """The sum in Eq. 3 of Kuo et al., with eligibility traces, along a path and in expectation."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -54,10 +56,8 @@ def expected_update(
     weighted = features * policy.stationary[:, None]
     change = features - jnp.reshape(discount, (-1, 1)) * policy.expect_next(features)
 
-    def with_later_steps(terms: Array) -> Array:
-        return solve_values(policy, terms, trace_decay * discount)
-
     if trace_decay is not None:
+        with_later_steps = partial(solve_values, policy, discount=trace_decay * discount)
         change, rewards = lax.cond(
             trace_decay == 0,
             lambda: (change, rewards),

@@ -6,7 +6,18 @@ import numpy as np
 import pytest
 from jax.test_util import check_grads
 
-from remapjax import InputError, adapt, experiments, fields, load, plots, space, sweep, td
+from remapjax import (
+    InputError,
+    adapt,
+    experiments,
+    fields,
+    load,
+    plain_kernels,
+    plots,
+    space,
+    sweep,
+    td,
+)
 
 KEY, GOALS = jax.random.key(0), [(0.25, 0.3), (0.72, 0.25), (0.55, 0.75)]
 BOX = space.Arena.box(bin_size=0.05)
@@ -132,3 +143,52 @@ def test_an_objective_can_be_built_under_jit_and_vmap():
     task = TASK._replace(rewards=jnp.asarray(REWARDS))
     errors = jax.jit(jax.vmap(lambda d: adapt.convergence_error(task, discount=d)(LATTICE, 0.1)))
     np.testing.assert_allclose(errors(np.array([0.5, 0.9]))[1], 0.099, atol=5e-4)
+
+
+@pytest.mark.parametrize(("cells", "side"), [(1, 3), (17, 9), (40, 11), (70, 13)])
+def test_the_native_and_plain_fitness_are_the_exact_error(tolerance, cells, side):
+    arena, rng = space.Arena.disc(1, bin_size=1 / side), np.random.default_rng(cells)
+    policy, discount = space.goal_seeking(arena, (0, 0)), rng.uniform(0.5, 0.95, arena.num_bins)
+    task = adapt.Task.of(arena, policy, rng.random(arena.num_bins))
+    objective = adapt.convergence_error(task, discount=discount)
+    layouts = fields.even_centres(arena, cells) + rng.normal(0, 0.01, (2, 3, cells, 2))
+    layouts[0, 0, 0] = 99  # A silent cell.
+
+    def costs(function):
+        return jax.jit(jax.vmap(jax.vmap(lambda centres: function(centres, 0.07))))(layouts)
+
+    np.testing.assert_allclose(costs(objective), costs(objective.exact), rtol=tolerance)
+    with plain_kernels():
+        np.testing.assert_allclose(costs(objective), costs(objective.exact), rtol=tolerance)
+
+
+def test_a_search_reports_exact_costs_where_its_fitness_is_far_off():
+    objective, centres = adapt.convergence_error(TASK, discount=0.99), fields.even_centres(BOX, 100)
+    options = {"width": 0.3, "spread": 0.01, "population": 10, "num_generations": 55}
+    search = adapt.evolve_fields(KEY, objective, centres, **options)
+    with jax.enable_x64(True):
+        for step in 0, 5, 55:  # The second is not among those that are solved first.
+            features = fields.place_cells(
+                BOX.centres, np.asarray(search.path.centres[step]), width=0.3
+            )
+            point = td.fixed_point(features, TASK.policy, REWARDS, discount=0.99)
+            assert search.costs[step] == pytest.approx(
+                float(point.value_error / point.initial_error), rel=0.01
+            )
+    assert not objective(centres, 0.3) < 2 * search.costs[0]
+    assert search.best_cost <= search.costs.min()
+
+
+def test_objectives_take_a_trace(float64):
+    problem, options = (TASK.features(LATTICE, 0.1), TASK.policy, REWARDS), {"trace_decay": 0.6}
+    point, learner = (
+        td.fixed_point(*problem, **options),
+        td.learn_in_expectation(*problem, num_updates=1000, **options),
+    )
+    for make, error in (
+        (adapt.convergence_error, point.value_error),
+        (adapt.expected_error, learner.final_error),
+    ):
+        assert make(TASK, **options)(LATTICE, 0.1) == pytest.approx(
+            float(error / point.initial_error)
+        )

@@ -1,10 +1,11 @@
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 
-from remapjax import InputError, agents, load, space
+from remapjax import InputError, agents, load, plain_kernels, space
 from remapjax.agents import maze
 
 CENTRES = np.random.default_rng(0).random((6, 2))
@@ -113,3 +114,17 @@ def test_agents_find_their_way_round_a_wall_unless_they_collapse(command, tmp_pa
     calm, wild = load(tmp_path).sel(agent="plastic")["collapsed"].values.T
     assert not calm.any()
     assert wild.all()
+
+
+def test_the_cpu_s_form_is_the_plain_one_round_walls_and_in_the_control(float64):
+    arena = space.Arena.from_mask(np.arange(25).reshape(5, 5) % 11 != 1, bin_size=0.2)
+
+    def run(key, flip):
+        options = {"num_steps": 300, "num_records": 3, "random_sign": flip}
+        return agents.actor_critic(key, arena, (0.9, 0.9), CENTRES, **options)
+
+    given = jax.random.split(jax.random.key(0), 2), np.array([False, True])
+    found = jax.vmap(run)(*given)
+    with plain_kernels():
+        chex.assert_trees_all_close(found, jax.vmap(run)(*given), atol=1e-9)
+    assert found.goals_reached.sum() > 0

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from remapjax import InputError, agents, contexts, fields, load, space
+from remapjax import InputError, agents, contexts, fields, load, space, td
 
 ARENA = space.Arena.box(bin_size=0.2)
 FEATURES = np.exp(-((ARENA.centres[:, None] - fields.even_centres(ARENA, 4)) ** 2).sum(-1) / 0.1)
@@ -100,3 +100,15 @@ def test_an_enclosure_with_no_reward_is_refused():
     task = FEATURES, space.random_walk(ARENA), REWARDS * [[1], [0]]
     with pytest.raises(InputError, match="every enclosure needs some reward"):
         agents.context_gated_td(jax.random.key(0), [0, 1], [0, 1], *task)
+
+
+def test_a_trace_starts_again_at_each_visit():
+    run = agents.context_gated_td(
+        jax.random.key(0), [0, 1], [0, 1], FEATURES, space.random_walk(ARENA), REWARDS,
+        updates_per_visit=3, trace_decay=0.7, particles_per_count=2, max_contexts=2,
+    )  # fmt: skip
+    weights, options = None, {"learning_rate": 0.04, "trace_decay": 0.7}
+    for path, paid in zip(run.states, REWARDS, strict=True):
+        weights = td.learn_from_path(path, FEATURES, paid, initial_weights=weights, **options)[-1]
+    assert np.abs(weights).max() > 0.01
+    np.testing.assert_allclose(run.weights[2, -1], weights, atol=1e-6)

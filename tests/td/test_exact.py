@@ -1,3 +1,5 @@
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -6,7 +8,7 @@ from jax.test_util import check_grads
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from remapjax import fields, space, td
+from remapjax import experiments, fields, space, sweep, td
 
 BOX = space.Arena.box(bin_size=0.05)
 GOALS = [(0.25, 0.3), (0.72, 0.25), (0.55, 0.75)]
@@ -163,3 +165,61 @@ def test_bad_traced_values_give_nan():
     values = jax.vmap(lambda discount: td.true_values(policy, np.ones(400), discount=discount))
     assert np.isnan(values(np.array([0.5, 1, 1.1, -1]))[:, 0]).tolist() == [False, True, True, True]
     assert np.isnan(jax.jit(fields.normalise)(np.array([[1, np.nan], [1, 1]]))).all()
+
+
+def solved_by_numpy(features, policy, rewards, discount):
+    """Return the fixed point's error and the floor, on the directions that NumPy can resolve."""
+    system = np.eye(len(features)) - discount * policy.to_matrix()
+    values = np.linalg.solve(system, rewards)
+    basis = np.linalg.svd(features, full_matrices=False).U[:, : np.linalg.matrix_rank(features)]
+    weighted = basis.T * policy.stationary
+    point = basis @ np.linalg.solve(weighted @ system @ basis, weighted @ rewards)
+    nearest = basis @ (values @ basis)
+    return [((estimate - values) ** 2).sum() for estimate in (point, nearest)]
+
+
+@pytest.mark.parametrize("cells", [25, 100, 256])
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_many_wide_fields_are_solved_as_numpy_solves_them(cells, kind):
+    policy, centres = space.goal_seeking(BOX, GOALS), fields.even_centres(BOX, cells)
+    rewards = np.asarray(space.gaussian_rewards(BOX, GOALS, width=0.05), float)
+    for width, discount in itertools.product([0.05, 0.1, 0.15, 0.3], [0, 0.9, 0.99]):
+        squares = ((BOX.centres[:, None] - centres) ** 2).sum(axis=-1)
+        features = np.exp(-squares / (2 * width**2)).astype(kind)
+        point, floor = (
+            solve(features, policy, rewards, discount=discount).value_error
+            for solve in (td.fixed_point, td.least_squares)
+        )
+        expected = solved_by_numpy(features.astype(float), policy, rewards, discount)
+        np.testing.assert_allclose([point, floor], expected, rtol=0.01)
+        assert floor <= point
+        assert point.dtype == np.float32
+
+
+def test_the_float64_solve_works_under_any_order_of_jit_vmap_and_grad_in_float32(golden):
+    chain = golden["chain"]
+    policy = space.Policy.from_matrix(chain["P"])
+
+    def error(discount):
+        point = td.fixed_point(chain["features"], policy, chain["R"], discount=discount)
+        return point.value_error + td.true_values(policy, chain["R"], discount=discount).sum()
+
+    with jax.enable_x64(True):
+        expected = [float(x) for x in (error(0.8), (error(0.8 + 1e-6) - error(0.8 - 1e-6)) / 2e-6)]
+    both = jax.vmap(jax.jit(jax.value_and_grad(jax.jit(error))))(np.array([0.5, 0.8]))
+    np.testing.assert_allclose(np.array(both)[:, 1], expected, rtol=1e-4)
+
+
+def test_an_experiment_makes_its_features_in_float64_for_the_solve():
+    grid = {"num_cells": 225, "field_width": 0.15, "discount": 0.99, "num_updates": 1}
+    found = sweep(experiments.get("td-learning"), grid)
+    features = np.exp(
+        -((BOX.centres[:, None] - fields.even_centres(BOX, 225)) ** 2).sum(-1) / 0.045
+    )
+    rewards = np.asarray(space.gaussian_rewards(BOX, GOALS, width=0.05), float)
+    expected = solved_by_numpy(features, space.random_walk(BOX), rewards, 0.99)
+    errors = [
+        found[f"{x}_relative_value_error"] * found["initial_error"]
+        for x in ("fixed_point", "floor")
+    ]
+    np.testing.assert_allclose(errors, expected, rtol=0.01)

@@ -2,7 +2,6 @@ from functools import partial
 
 import jax
 import numpy as np
-import optax
 import pytest
 
 from remapjax import InputError, fields, space, td
@@ -15,21 +14,6 @@ REWARDS = np.exp(-((ARENA.centres - 0.3) ** 2).sum(axis=1) / 0.02)
 
 def random_features(cells):
     return np.random.default_rng(cells).random((100, cells)) / np.sqrt(cells)
-
-
-def by_hand(states, features, discount, rates, steps):
-    """Eq. 3, one term at a time."""
-    weights, history = np.zeros(features.shape[1]), []
-    discounts = np.broadcast_to(discount, 100)
-    for update, rate in enumerate(rates):
-        change = 0
-        for t in range(update * steps, (update + 1) * steps):
-            here, there = states[t], states[t + 1]
-            target = REWARDS[here] + discounts[here] * features[there] @ weights
-            change = change + (target - features[here] @ weights) * features[here]
-        weights = weights + rate * change
-        history.append(weights)
-    return np.array(history)
 
 
 def test_golden_updates(golden, tolerance):
@@ -46,52 +30,6 @@ def test_golden_updates(golden, tolerance):
     np.testing.assert_allclose(expected.weights, case["expected_weights"][-1], rtol=tolerance)
     errors = ((case["expected_weights"] @ features.T - chain["values"]) ** 2).sum(axis=1)
     np.testing.assert_allclose(expected.value_error, errors, rtol=tolerance)
-
-
-@pytest.mark.parametrize(
-    ("cells", "steps", "per_bin"), [(3, 1, False), (35, 43, True), (130, 4, False)]
-)
-def test_many_learners_follow_equation_3(tolerance, cells, steps, per_bin):
-    features = random_features(cells)
-    discount = np.linspace(0, 1, 100) if per_bin else 0.8
-    schedule = optax.linear_schedule(1 / 16, 1 / 32, 8)
-    keys = jax.random.split(KEY, 3)
-    options = {"discount": discount, "learning_rate": schedule, "steps_per_update": steps}
-    results = jax.vmap(
-        lambda key: td.learn(
-            key, features, POLICY, REWARDS, num_updates=9, record_weighted=True, **options
-        )
-    )(keys)
-
-    system = np.eye(100) - np.reshape(discount, (-1, 1)) * POLICY.to_matrix()
-    values = np.linalg.solve(system, REWARDS)
-    for learner, key in enumerate(keys):
-        states = np.asarray(space.sample_path(key, POLICY, 9 * steps))
-        weights = by_hand(states, features, discount, np.linspace(1 / 16, 1 / 32, 9), steps)
-        squares = (weights @ features.T - values) ** 2
-        for actual, expected in [
-            (results.weights[learner], weights[-1]),
-            (results.value_error[learner], squares.sum(axis=1)),
-            (results.weighted_value_error[learner], squares @ POLICY.stationary),
-            (td.learn_from_path(states, features, REWARDS, **options), weights),
-        ]:
-            np.testing.assert_allclose(actual, expected, atol=tolerance * np.abs(expected).max())
-
-
-def test_every_nesting_of_vmap_gives_the_same_learners():
-    features, keys, rates = random_features(48), jax.random.split(KEY, 2), np.array([0.01, 0.03])
-
-    def run(key, rate, gain=1.0):
-        return td.learn(
-            key, gain * features, POLICY, REWARDS, learning_rate=rate, num_updates=20
-        ).weights
-
-    alone = np.array([[run(key, rate) for rate in rates] for key in keys])
-    rates_inside = jax.vmap(jax.vmap(run, (None, 0)), (0, None))(keys, rates)
-    keys_inside = jax.vmap(jax.vmap(run, (0, None)), (None, 0), 1)(keys, rates)
-    own_features = jax.vmap(partial(run, keys[0]))(rates, np.ones(2))
-    for actual, expected in (rates_inside, alone), (keys_inside, alone), (own_features, alone[0]):
-        np.testing.assert_allclose(actual, expected, atol=1e-5)
 
 
 def test_mean_of_sampled_learners_follows_the_expected_update(golden):

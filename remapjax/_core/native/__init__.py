@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, partial
 from importlib import import_module
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -20,6 +20,8 @@ from remapjax.checks import ArrayLike
 
 VECTOR_BYTES = 64
 
+Buffer = tuple[tuple[int, ...], Any]
+"""An array's shape and dtype."""
 Result = TypeVar("Result")
 _enabled = jax.make_user_context(default_value=os.environ.get("REMAPJAX_NATIVE") != "0")
 _loading = threading.Lock()
@@ -66,8 +68,8 @@ def whole_vectors(array: Array, axes: Sequence[int] = (-1,), fill: float = 0) ->
 def call(
     module: str,
     operands: Sequence[ArrayLike],
-    results: Sequence[ShapeDtypeStruct],
-    scratch: Sequence[ShapeDtypeStruct] = (),
+    results: Sequence[Buffer],
+    scratch: Sequence[Buffer],
 ) -> list[Array]:
     """Call a kernel for one item. Under any nest of `vmap`s it is still called once.
 
@@ -81,16 +83,15 @@ def call(
         scratch: Working memory, which all items share. The kernel sees it after the results.
     """
     with _loading:
-        target = _register(module, results[0].dtype.name)
+        target = _register(module, np.dtype(results[0][1]).name)
 
     def with_axes(batch: tuple[int, ...]) -> Callable[..., list[Array]]:
         @custom_vmap
         def run(*arrays: ArrayLike) -> list[Array]:
-            shapes = [ShapeDtypeStruct(batch + result.shape, result.dtype) for result in results]
+            shapes = [ShapeDtypeStruct(batch + shape, dtype) for shape, dtype in results]
+            shapes += [ShapeDtypeStruct(*buffer) for buffer in scratch]
             layout = _layout(batch, [array.shape[: len(batch)] for array in arrays])
-            return list(jax.ffi.ffi_call(target, [*shapes, *scratch])(layout, *arrays))[
-                : len(shapes)
-            ]
+            return list(jax.ffi.ffi_call(target, shapes)(layout, *arrays))[: len(results)]
 
         @run.def_vmap
         def add_axis(
