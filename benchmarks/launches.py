@@ -146,8 +146,8 @@ def experiment(name: str) -> tuple[Callable[..., Any], Any]:
 RECORDS = {"record_every": 100, "average_last": 1000}
 JOBS = {
     "TD": Job(partial(kernel, "td", **RECORDS), 10_000, "update of 20 steps", 16),
-    "TD, uneven records": Job(partial(kernel, "td", record_at=[1, 10_000]), 10_000, "update", 20),
-    "TD(λ)": Job(partial(kernel, "td", trace_decay=0.5, **RECORDS), 10_000, "update", 24),
+    "TD, uneven records": Job(partial(kernel, "td", record_at=[1, 10_000]), 10_000, "update", 16),
+    "TD(λ)": Job(partial(kernel, "td", trace_decay=0.5, **RECORDS), 10_000, "update", 16),
     "TD, T = 1,000": Job(
         partial(kernel, "td", steps_per_update=1000, **RECORDS), 10_000, "update", 500
     ),
@@ -156,10 +156,30 @@ JOBS = {
     "Actor-critic": Job(partial(kernel, "agent"), 40_000, "move", 13),
     "Gated TD": Job(partial(kernel, "gated"), 4000, "update", 16),
 }
-RUN_LIMITS: dict[str, tuple[int, int]] = {}
-"""The launches and branches allowed in one run of each experiment: a quarter over today's."""
+RUN_LIMITS = {
+    "actor-critic": (700_000, 7),
+    "basis-adaptation": (210_000, 0),
+    "context-gated-td": (35_000, 0),
+    "generalisation": (1_800, 0),
+    "individual-differences": (6_400, 0),
+    "learning-hypothesis": (240_000, 3),
+    "lever": (4_300, 0),
+    "morph": (2_600, 0),
+    "recorded-comparison": (260_000, 1_500),
+    "recorded-td": (210_000, 1_800),
+    "stabilisation": (2_800, 0),
+    "td-learning": (210_000, 1_800),
+    "track-and-field": (7_600, 0),
+    "training-variance": (680, 0),
+}
+"""The launches and branches allowed in one run of each experiment: a quarter over its count.
+
+An experiment that is not listed may launch a million times, and branch a hundred.
+"""
 for _name in experiments.names():
-    JOBS[_name] = Job(partial(experiment, _name), 1, "run", *RUN_LIMITS.get(_name, (0, 0)))
+    JOBS[_name] = Job(
+        partial(experiment, _name), 1, "run", *RUN_LIMITS.get(_name, (1_000_000, 100))
+    )
 
 
 def main() -> None:

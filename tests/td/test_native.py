@@ -80,7 +80,8 @@ def test_any_sizes_and_nest_of_vmaps_follow_the_numpy_loop(float64, seed):
     def learner(key, features, policy, rewards, discount, decay, weights, rate):
         return td.learn(
             key, features, policy, rewards, discount=discount, trace_decay=decay,
-            initial_weights=weights, learning_rate=(lambda n: rate / (1 + n)) if scheduled else rate,
+            initial_weights=weights, 
+            learning_rate=(lambda n: rate / (1 + n)) if scheduled else rate,
             steps_per_update=steps, num_updates=updates, average_last=last, record_weighted=True,
             **records,
         )  # fmt: skip

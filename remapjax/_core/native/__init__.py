@@ -3,6 +3,7 @@
 Each stands in for a plain JAX function, which runs on every other device and gives the derivatives.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -110,7 +111,7 @@ def call(
 def _layout(batch: tuple[int, ...], leading: list[tuple[int, ...]]) -> np.ndarray:
     """Describe the batch axes, the fastest first: size, then stride in results and each operand."""
     rows = [
-        [size] + [np.prod(x[axis + 1 :]) if x[axis] > 1 else 0 for x in (batch, *leading)]
+        [size] + [math.prod(x[axis + 1 :]) if x[axis] > 1 else 0 for x in (batch, *leading)]
         for axis, size in reversed(list(enumerate(batch)))
     ]
     rows.sort(key=lambda row: [stride > 0 for stride in row[2:]])

@@ -34,11 +34,12 @@ BUFFER = _struct(extension="u8", dtype="i4", data="u8", rank="i8", dims="u8")
 FRAME = _struct(extension="u8", api="u8", context="u8", stage="i4", args=_LIST, rets=_LIST)
 QUERY = _struct(kind="i4", next="u8", metadata="u8")
 METADATA = _struct(version=_struct(extension="u8", major="i4", minor="i4"), traits="u4")
-_METADATA_QUERY, _FRAME_BYTES, _METADATA_BYTES = 1, FRAME.itemsize, METADATA.fields["traits"][1] + 4
+_METADATA_QUERY, _FRAME_BYTES = 1, FRAME.itemsize
+_METADATA_BYTES = METADATA.itemsize - 4  # XLA does not count the padding after `traits`.
 # Minor versions only add fields, and XLA refuses a handler that claims an old one.
 _HEADER = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_bytes()
 _API_MAJOR, _API_MINOR = 0, int(re.findall(rb"define XLA_FFI_API_MINOR (\d+)", _HEADER)[0])
-_kept = []  # XLA holds only a handler's address.
+_kept: list[object] = []  # XLA holds only a handler's address.
 
 
 def compile_handler(module: ModuleType, precision: str) -> tuple[Any, str]:
@@ -125,12 +126,12 @@ def _address(frame: Frame, buffer: Any, column: int, item: int, size: int) -> in
     axes = _from_end(layout, -2)
     for axis in range(axes):
         row = pointer_to(layout.data, np.int32) + axis * _from_end(layout, -1)
-        rest = np.int64(np.uint32(item) // np.uint32(row[0])) if axis < axes - 1 else 0
+        rest = int(np.uint32(item) // np.uint32(row[0])) if axis < axes - 1 else 0
         place += (item - rest * row[0]) * row[column]
         item = rest
     for axis in range(axes - buffer.rank, 0):
         size *= _from_end(buffer, axis)
-    return np.int64(buffer.data) + place * size
+    return int(np.int64(buffer.data)) + place * size
 
 
 @inline
