@@ -13,7 +13,7 @@ SEEDS, CONDITIONS, STEPS, CELLS, FRAME_RATE, FIRING_RATE = 10, 4, 20, 500, 30, 5
 def sessions(quick: bool) -> tuple[Any, Any, list[Any]]:
     """Return the settings, the simulated study, and its matched sessions."""
     from remapjax import recordings
-    from remapjax.experiments.recorded_comparison import Config
+    from remapjax.experiments.kuo.comparison.recorded import Config
 
     config = Config(num_updates=100 if quick else 200_000)
     study = recordings.simulate_study(num_sessions=1 if quick else 13)
@@ -47,11 +47,12 @@ def run_comparison(quick: bool) -> Result:
     """Time every learner, fixed point, decoy and theory curve of the study."""
     import jax
 
-    from remapjax.experiments import _comparison, recorded_comparison
+    from remapjax.analysis import conditions
+    from remapjax.experiments.kuo.comparison import recorded
 
     config, study, matched = sessions(quick)
-    tasks = _comparison.stack(config, matched, [session.goals for session in study.sessions])
-    run = jax.vmap(lambda key, tasks: recorded_comparison.simulate(key, config, tasks), (0, None))
+    tasks = conditions.stack(config, matched, [session.goals for session in study.sessions])
+    run = jax.vmap(lambda key, tasks: recorded.simulate(key, config, tasks), (0, None))
     figures, _ = time_jax(run, jax.random.split(jax.random.key(0), SEEDS), tasks)
     return {"steps": len(matched) * CONDITIONS * SEEDS * config.num_updates * STEPS, **figures}
 

@@ -13,7 +13,8 @@ import numpy as np
 from scipy import stats
 
 from remapjax import fields, recordings
-from remapjax.experiments import _comparison, _remapping
+from remapjax._core.precision import in_float64
+from remapjax.analysis import conditions, remapping
 from remapjax.fields.measures import mean
 
 CASES = {
@@ -28,7 +29,7 @@ STUDIES_AT_ONCE = 10
 
 def p_values(seeds: range, change: dict[str, float], match: bool) -> np.ndarray:
     """Return each study's five p-values and its gain, in the order of the table's columns."""
-    config, matched, goals = _comparison.ComparisonConfig(match_sampling=match), [], []
+    config, matched, goals = conditions.ComparisonConfig(match_sampling=match), [], []
     options, shifts = {name: value for name, value in change.items() if name != "swap"}, []
     for seed in seeds:
         for session in recordings.simulate_study(seed, attraction=0, **options).sessions:
@@ -36,11 +37,11 @@ def p_values(seeds: range, change: dict[str, float], match: bool) -> np.ndarray:
                 session = recordings.Session(session.name, session.post, session.pre, session.goals)
             matched.append(config.match(session))
             goals.append(session.goals)
-            shifts.append(mean(_remapping.shifts(config, session, matched[-1], len(shifts))[1]))
+            shifts.append(mean(remapping.shifts(config, session, matched[-1], len(shifts))[1]))
     shift = np.reshape(shifts, (len(seeds), 13, -1)).mean(axis=1).T
-    exact = jax.lax.map(
-        partial(_comparison.references, config), _comparison.stack(config, matched, goals)
-    )
+    solve = in_float64(partial(conditions.references, config.reward_width))
+    tasks = conditions.stack(config, matched, goals)
+    exact = jax.lax.map(lambda task: solve(task, config.discount, config.trace_decay), tasks)
     real, decoys = (
         np.asarray(x[:, :, 0] - x[:, :, 1], float).reshape(len(seeds), 13, 2, -1)
         for x in (exact["fixed_point_error_drop"], exact["decoy_error_drop"])

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from remapjax import fields, recordings, space, td
-from remapjax.experiments import recorded_td, td_learning
+from remapjax.experiments.kuo import recorded_td, td_learning
 
 RATES, UPDATES, LEARNERS = np.array([0.003, 0.01, 0.03, 0.1]), 3000, 2048
 
@@ -55,9 +55,8 @@ def main() -> None:
         tasks[f"Place cells, {policy}"] = fields.normalise(fields.place_cells(bins, centres)), *rest
     for folder in sys.argv[1:]:
         config = recorded_td.Config(goals=((-0.35, -0.3), (0.35, -0.35), (0.1, 0.4)))
-        tasks["Stensola cells"] = recorded_td.prepare(
-            config, recordings.read(folder, scale=0.0045)
-        ).inputs
+        rates, *rest = recorded_td.prepare(config, recordings.read(folder, scale=0.0045)).inputs
+        tasks["Stensola cells"] = fields.normalise(rates.rounded), *rest
     print("| Rate |", " | ".join(map(str, RATES)), "|\n|---|" + "--:|" * len(RATES))
     for name, task in tasks.items():
         pairs = zip(*worst(20, task, 0.9, RATES), strict=True)

@@ -6,15 +6,17 @@ Subpackages load on first use, so that `import remapjax` and `remapjax --help` s
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from remapjax.checks import InputError
+from remapjax._core.checks import InputError
 
 if TYPE_CHECKING:
     from remapjax import (
         adapt,
         agents,
+        analysis,
         contexts,
         experiments,
         fields,
+        plots,
         recordings,
         report,
         space,
@@ -31,12 +33,14 @@ __all__ = [
     "Slurm",
     "adapt",
     "agents",
+    "analysis",
     "contexts",
     "experiments",
     "fields",
     "load",
     "parameter",
     "plain_kernels",
+    "plots",
     "recordings",
     "report",
     "space",

@@ -72,6 +72,12 @@ def partition():
     return needs("REMAPJAX_TEST_SLURM", "a SLURM partition")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keep what the commands cache out of the user's own folder."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture
 def command(capsys, monkeypatch):
     """Run the command line in this process. Returns its standard output, parsed if it is JSON."""
@@ -101,11 +107,12 @@ def command(capsys, monkeypatch):
 @pytest.fixture
 def verdicts():
     """Judge the papers' claims about one experiment's results."""
-    from remapjax.report import claims, verdicts
+    from remapjax import experiments
+    from remapjax.report import verdicts
 
     def judge(dataset):
-        found = (verdicts.judge(claim, {"run": dataset}) for claim in claims.CLAIMS)
-        return [claim["verdict"] for claim in found if claim]
+        claims = experiments.built_in(dataset).claims
+        return [verdicts.judge(claim, {"run": dataset})["verdict"] for claim in claims]
 
     return judge
 

@@ -1,3 +1,4 @@
+import itertools
 import re
 import runpy
 import shlex
@@ -11,6 +12,7 @@ import pytest
 
 from remapjax import InputError, cli, experiments, load, recordings
 from remapjax.cli import settings
+from remapjax.recordings import Session, study_file
 from remapjax.sweeps.grid import resolve
 
 ROOT = Path(__file__).parents[1]
@@ -82,15 +84,37 @@ def test_the_manual_s_commands_parse():
             assert resolve(found.config, grid, 1)
 
 
-def test_the_manual_s_study_files_have_only_known_keys(tmp_path):
+def test_the_manual_s_study_files_have_only_known_keys(tmp_path, monkeypatch):
     studies = re.findall(
         r"^```toml\n(.*?)^```", (ROOT / "docs/comparison.md").read_text("utf-8"), re.M | re.S
     )
     assert studies
-    for study in studies:
+
+    def read(study):
         (tmp_path / "study.toml").write_text(study)
-        with pytest.raises(InputError, match="no such file or folder"):
-            recordings.read_study(tmp_path / "study.toml")
+        found = recordings.read_study(tmp_path / "study.toml")
+        settings.merge_grid(experiments.get("recorded-comparison"), found.settings, [])
+
+    # Every file that they name is there, and is read as the same stand-in.
+    rat = recordings.simulate(0, duration=60)
+    monkeypatch.setattr(
+        study_file, "_session", lambda name, *_: Session(name, *stand_ins(), (0, 0))
+    )
+    halves = (rat.between(start, start + 10) for start in itertools.cycle(range(0, 60, 10)))
+
+    def stand_ins():
+        return next(halves), next(halves)
+
+    for study in studies:
+        for name in re.findall(r'"(day[^"]*)"', study):
+            file = tmp_path / (name if "." in name else f"{name}/positions.csv")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch()
+        read(study)
+        # A bogus key is noticed after any line, whatever table that is in.
+        for end in re.finditer("\n", study):
+            with pytest.raises(InputError, match="bogus"):
+                read(f"{study[: end.end()]}bogus = 1\n{study[end.end() :]}")
 
 
 def test_the_citation_and_the_changelog_are_for_this_version():

@@ -10,11 +10,11 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, PRNGKeyArray
 
-from remapjax import checks
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.linalg import one_at_a_time
+from remapjax._core.numerics import dot
 from remapjax.adapt import search
-from remapjax.checks import ArrayLike, require
-from remapjax.linalg import one_at_a_time
-from remapjax.numerics import dot
 
 MAX_POPULATION, MAX_FULL_DIMENSIONS = 10_000_000, 10_000
 _cholesky = one_at_a_time(jnp.linalg.cholesky)

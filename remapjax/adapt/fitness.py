@@ -14,8 +14,8 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Float, Int
 
 from remapjax._core import native
-from remapjax.linalg import one_at_a_time, solve
-from remapjax.numerics import dot, materialise, take
+from remapjax._core.linalg import one_at_a_time, solve
+from remapjax._core.numerics import dot, materialise, take
 from remapjax.space import Policy
 from remapjax.td.update import expected_update
 

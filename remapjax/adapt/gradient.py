@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from remapjax import checks
+from remapjax._core import checks
 from remapjax.adapt import search
 
 

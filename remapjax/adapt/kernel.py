@@ -10,6 +10,7 @@ import numpy as np
 
 from remapjax._core.native import frames
 from remapjax._core.native.frames import Frame, length, operand, scratch
+from remapjax._core.native.products import multiply
 from remapjax._core.native.vectors import (
     Pointer,
     compiled,
@@ -24,7 +25,6 @@ from remapjax._core.native.vectors import (
 
 SUCCESSORS, COLUMNS, ROWS, CELLS, CARRIED, ROOTS, REWARDS, VALUES, LIMITS, X, Y = range(11)
 ERROR, TABLES, SQUARES, VECTORS = range(4)
-_TERMS_AT_ONCE = 64  # Rows of a product's operands that stay in the fastest cache.
 
 
 def handler(real: type) -> Callable[[int], int]:
@@ -61,9 +61,9 @@ def _error(frame: Frame, member: int, real: Any) -> float:
             store(
                 features + (here * width + cell), weight * load(along + cell) * load(across + cell)
             )
-    _multiply(square, features, 1, width, features, cells, bins, width, True, False)
+    multiply(square, features, 1, width, features, cells, bins, width, True, False)
     _inverse_root(square, root, push, cells, width, limits[0], limits[1])
-    _multiply(basis, features, width, 1, root, bins, cells, width, False, True)
+    multiply(basis, features, width, 1, root, bins, cells, width, False, True)
 
     # The features have served, and their room takes each bin's expected fall in the basis.
     successors, slots = operand(frame, SUCCESSORS, member, np.int32), length(frame, CARRIED, -1)
@@ -82,7 +82,7 @@ def _error(frame: Frame, member: int, real: Any) -> float:
             store(features + (here * width + min(cell + size, width - size)), far_fall)
         store(push + cell, near_paid)
         store(push + min(cell + size, width - size), far_paid)
-    _multiply(square, basis, 1, width, features, cells, bins, width, False, False)
+    multiply(square, basis, 1, width, features, cells, bins, width, False, False)
     _solve(square, push, cells, width, limits[0])
 
     for here in range(0, bins, 4):
@@ -99,59 +99,6 @@ def _error(frame: Frame, member: int, real: Any) -> float:
         miss = features[here] / roots[here] - values[here]
         error += miss * miss
     return error
-
-
-@compiled
-def _multiply(
-    product: Pointer,
-    left: Pointer,
-    row_stride: int,
-    term_stride: int,
-    right: Pointer,
-    rows: int,
-    terms: int,
-    width: int,
-    upper_product: bool,
-    upper_right: bool,
-) -> None:
-    """Multiply matrices, four rows by two vectors at a time; the last rows may be padding.
-
-    Only the upper triangle of the product need be wanted, or of the right side be other than 0.
-    """
-    short_loops()
-    size = lanes(product)
-    for first in range(0, terms, _TERMS_AT_ONCE):
-        for row in range(0, rows, 4):
-            for cell in range(row // size * size if upper_product else 0, width, 2 * size):
-                # A last odd vector counts as the second of a pair that has no first.
-                second, end = min(cell + size, width - size), min(first + _TERMS_AT_ONCE, terms)
-                end_of_both = min(end, cell + size) if upper_right else end
-                end_of_both = max(first, end_of_both) if second > cell else first
-                a = b = c = d = e = f = g = h = zeros(product)
-                factors = left + (row * row_stride + first * term_stride)
-                for term in range(first, end_of_both):
-                    near = load(right + (term * width + cell))
-                    far = load(right + (term * width + second))
-                    a, e = a + factors[0] * near, e + factors[0] * far
-                    b, f = b + factors[row_stride] * near, f + factors[row_stride] * far
-                    c, g = c + factors[2 * row_stride] * near, g + factors[2 * row_stride] * far
-                    d, h = d + factors[3 * row_stride] * near, h + factors[3 * row_stride] * far
-                    factors = factors + term_stride
-                for term in range(end_of_both, min(end, second + size) if upper_right else end):
-                    far = load(right + (term * width + second))
-                    e, f = e + factors[0] * far, f + factors[row_stride] * far
-                    g, h = g + factors[2 * row_stride] * far, h + factors[3 * row_stride] * far
-                    factors = factors + term_stride
-                if second > cell:
-                    _store_rows(product + (row * width + cell), width, (a, b, c, d), first > 0)
-                _store_rows(product + (row * width + second), width, (e, f, g, h), first > 0)
-
-
-@inline
-def _store_rows(target: Pointer, width: int, rows: tuple[Any, ...], add: bool) -> None:
-    for row in rows:
-        store(target, row + load(target) if add else row)
-        target = target + width
 
 
 @inline

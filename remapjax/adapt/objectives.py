@@ -9,12 +9,13 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, PRNGKeyArray
 
-from remapjax import checks, td
+from remapjax import td
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.numerics import dot
 from remapjax._core.precision import in_current_precision, in_float64, keep_digits
 from remapjax.adapt import fitness
 from remapjax.adapt.search import QuickObjective
-from remapjax.checks import ArrayLike, require
-from remapjax.numerics import dot
 from remapjax.space import Arena, Policy
 from remapjax.td import inputs
 from remapjax.td.learner import DIVERGENCE_FACTOR

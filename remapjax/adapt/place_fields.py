@@ -9,10 +9,10 @@ import numpy as np
 from jax import Array
 from jaxtyping import PRNGKeyArray
 
-from remapjax import checks
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
 from remapjax.adapt import cross_entropy, gradient
 from remapjax.adapt.search import QuickObjective, Search, with_exact_costs
-from remapjax.checks import ArrayLike, require
 
 
 class Fields(NamedTuple):

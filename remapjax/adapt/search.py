@@ -13,9 +13,9 @@ import numpy as np
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
-from remapjax.jaxprs import peak_bytes
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.jaxprs import peak_bytes
 
 MAX_ITERATIONS = 10_000_000
 _CACHE_BYTES, _ACCELERATOR_BYTES = 2**24, 2**31

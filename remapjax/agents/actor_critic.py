@@ -18,12 +18,12 @@ import optax
 from jax import Array
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
-from remapjax import checks
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
 from remapjax._core.native import on_cpu
+from remapjax._core.numerics import dot
 from remapjax.agents import learning, maze, side_by_side
 from remapjax.agents.learning import Agent, Floor, Plan, Task
-from remapjax.checks import ArrayLike, require
-from remapjax.numerics import dot
 from remapjax.space import Arena
 
 MAX_CELLS = 10_000

@@ -9,9 +9,10 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
-from remapjax import checks, contexts, space
-from remapjax.checks import ArrayLike, require
-from remapjax.numerics import dot
+from remapjax import contexts, space
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.numerics import dot
 from remapjax.td import inputs
 from remapjax.td.learner import DIVERGENCE_FACTOR
 from remapjax.td.update import summed_update

@@ -10,9 +10,9 @@ import optax
 from jax import Array, lax
 from jaxtyping import Float, Int
 
+from remapjax._core.checks import ArrayLike
+from remapjax._core.numerics import take
 from remapjax.agents import maze
-from remapjax.checks import ArrayLike
-from remapjax.numerics import take
 from remapjax.space.walk import random_words
 
 

@@ -10,9 +10,9 @@ from scipy import ndimage, sparse
 from scipy.sparse import csgraph
 from scipy.spatial import ConvexHull
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
-from remapjax.numerics import take
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.numerics import take
 from remapjax.space import Arena
 
 MAX_WALLED_BINS = 5000

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.custom_batching import custom_vmap
 
+from remapjax._core.numerics import materialise, take
 from remapjax.agents import learning
 from remapjax.agents.learning import Agent, Floor, Plan, Task
-from remapjax.numerics import materialise, take
 
 _MOST_UNROLLED_CELLS = 64
 

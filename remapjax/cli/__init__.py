@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from remapjax.checks import InputError
+from remapjax._core.checks import InputError
 from remapjax.cli import (
     contexts_command,
     recording_commands,

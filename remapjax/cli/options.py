@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter, Token
 
-from remapjax.checks import require
+from remapjax._core.checks import require
+from remapjax.readers.options import Reading
 
 
 def _whole(_type: Any, tokens: Sequence[Token]) -> int:
@@ -26,58 +27,20 @@ Whole = Annotated[int, Parameter(converter=_whole)]
 MaybeWhole = Annotated[int | None, Parameter(converter=_whole)]
 Json = Annotated[bool, Parameter(help="Print the summary as JSON, and nothing else.")]
 
-_READING = Parameter(group=Group("Reading", sort_key=1))
+ReadingOptions = Annotated[Reading, Parameter(name="*", group=Group("Reading", sort_key=1))]
 _RUNNING = Parameter(group=Group("Running", sort_key=2))
 _CLUSTER = Parameter(group=Group("Cluster", sort_key=3))
 
 
-@Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How to read a recording.
+def recordings_at(source: Path | None, reading: Reading) -> tuple[object, ...]:
+    """Return an experiment's inputs: the recording, if there is one."""
+    from remapjax import recordings
 
-    Attributes:
-        scale: Metres per position unit: 0.01 for centimetres. By default, the file's own unit.
-        max_gap: Seconds between good frames past which tracking counts as lost.
-        max_speed: Speed in m/s past which a move counts as a tracking jump.
-        cells: A cell to keep, by name or by a pattern such as 'T1C*'. Repeatable; by default all.
-        cell_types: A type to keep, from a .des file or NWB's cell_type. Repeatable; by default all.
-        position: An NWB series, a DeepLabCut body part, or a table's columns as X,Y or TIME,X,Y.
-            By default, the only one.
-        spikes: A table of spike times. By default, the one so named in a folder.
-        activity: A table with a column of binned activity for each cell. By default, as --spikes.
-        times: A table of frame times, for positions that have none. By default, as --spikes.
-        likelihood: DeepLabCut frames below this count as lost. By default 0.9.
-        frame_rate: Of positions that have no times, in Hz. By default, Neuroscope's 512 samples a
-            row if the spikes fit that.
-        sample_rate: Of spike times that are sample numbers, in Hz. By default, from .xml or .par.
-        time_scale: Seconds per time unit, in tables whose header names none. By default 1.
-    """
-
-    scale: Annotated[float | None, _READING] = None
-    max_gap: Annotated[float, _READING] = 0.5
-    max_speed: Annotated[float, _READING] = 5.0
-    cells: Annotated[list[str] | None, _READING] = None
-    cell_types: Annotated[list[str] | None, _READING] = None
-    position: Annotated[str | None, _READING] = None
-    spikes: Annotated[Path | None, _READING] = None
-    activity: Annotated[Path | None, _READING] = None
-    times: Annotated[Path | None, _READING] = None
-    likelihood: Annotated[float | None, _READING] = None
-    frame_rate: Annotated[float | None, _READING] = None
-    sample_rate: Annotated[float | None, _READING] = None
-    time_scale: Annotated[float | None, _READING] = None
-
-    def inputs(self, source: Path | None) -> tuple[Any, ...]:
-        """Return an experiment's inputs: the recording, if there is one."""
-        from remapjax import recordings
-
-        given = {key: x for key, x in vars(self).items() if x != getattr(Reading(), key)}
-        if source is None:
-            name = next(iter(given), "").replace("_", "-")
-            require(not given, f"options such as --{name} need a recording to apply to")
-            return ()
-        return (recordings.read(source, **given),)
+    if source is None:
+        name = next(iter(reading.given()), "").replace("_", "-")
+        require(not name, f"options such as --{name} need a recording to apply to")
+        return ()
+    return (recordings.read(source, **reading.given()),)
 
 
 @Parameter(name="*")

@@ -5,16 +5,17 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from remapjax import checks
-from remapjax.checks import InputError
+from remapjax._core import checks
+from remapjax._core.checks import InputError
 from remapjax.cli import text
-from remapjax.cli.options import Json, Reading, Running, Whole
+from remapjax.cli.options import Json, ReadingOptions, Running, Whole, recordings_at
 from remapjax.cli.sweep_commands import execute, use_this_machine
+from remapjax.readers.options import Reading
 
 _MODEL = Parameter(group=Group("Model", sort_key=0))
 
 
-def inspect(recording: Path, /, *, json: Json = False, reading: Reading = Reading()) -> None:
+def inspect(recording: Path, /, *, json: Json = False, reading: ReadingOptions = Reading()) -> None:
     """Say what a recording holds, and what cannot be used.
 
     Args:
@@ -23,8 +24,10 @@ def inspect(recording: Path, /, *, json: Json = False, reading: Reading = Readin
         json: Print the summary as JSON, and nothing else.
         reading: How to read it.
     """
-    (session,) = reading.inputs(recording)
-    text.show(session.summary(), text.recording, json)
+    from remapjax import recordings
+    from remapjax.recordings.text import in_words
+
+    text.show(recordings.read(recording, **reading.given()).summary(), in_words, json)
 
 
 def learn(
@@ -45,7 +48,7 @@ def learn(
     min_speed: Annotated[float, _MODEL] = 0.02,
     step: Annotated[float, _MODEL] = 0.5,
     json: Json = False,
-    reading: Reading = Reading(),
+    reading: ReadingOptions = Reading(),
     running: Running = Running(),
 ) -> None:
     """Run TD learners on a recording's cells and movements, and draw their learning curve.
@@ -72,24 +75,21 @@ def learn(
         reading: How to read the recording.
         running: How to run.
     """
-    settings = {
-        "goals": tuple(map(_point, goal or [])),
-        "learning_rate": learning_rate,
-        "discount": discount,
-        "trace_decay": trace_decay,
-        "steps_per_update": steps_per_update,
-        "num_updates": num_updates,
-        "reward_width": reward_width,
-        "bin_size": bin_size,
-        "smoothing": smoothing,
-        "min_speed": min_speed,
-        "step": step,
-    }
+    given, goals = dict(locals()), tuple(map(_point, goal or []))
     seeds = range(checks.count("--learners", learners))
     use_this_machine()
-    from remapjax.experiments.recorded_td import EXPERIMENT
+    from remapjax.experiments.kuo.recorded_td import EXPERIMENT
 
-    execute(EXPERIMENT, settings, seeds, out, reading.inputs(recording), running, json)
+    settings = {name: given[name] for name in vars(EXPERIMENT.config) if name in given}
+    execute(
+        EXPERIMENT,
+        settings | {"goals": goals},
+        seeds,
+        out,
+        recordings_at(recording, reading),
+        running,
+        json,
+    )
 
 
 def _point(given: str) -> tuple[float, float]:

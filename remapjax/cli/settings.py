@@ -1,7 +1,5 @@
-"""From an experiment's name, `--set` and `--config` to an experiment and its grid."""
+"""From `--set` and `--config` to an experiment's grid."""
 
-import importlib.util
-import sys
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,29 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from remapjax import checks, experiments
-from remapjax.checks import InputError, require, suggestion
+from remapjax._core import checks
+from remapjax._core.checks import InputError, require, suggestion
 from remapjax.cli.options import assignments
 from remapjax.sweeps import Experiment
 from remapjax.sweeps.config import Parameter, parameters
 from remapjax.sweeps.grid import MAX_POINTS
-
-
-def find_experiment(name: str) -> Experiment:
-    """Return a built-in experiment, or `EXPERIMENT` from `FILE.py`, or `FILE.py:NAME`."""
-    stem, suffix, variable = name.rpartition(".py")
-    if not suffix or variable[:1] not in ("", ":"):
-        return experiments.get(name)
-    file, variable = Path(stem + suffix).expanduser().absolute(), variable[1:] or "EXPERIMENT"
-    require(file.is_file(), f"{file}: no such file")
-    spec: Any = importlib.util.spec_from_file_location("_remapjax_user_experiment", file)
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(file.parent))  # As Python does for a script.
-    spec.loader.exec_module(module)
-    found = getattr(module, variable, None)
-    if not isinstance(found, Experiment):
-        raise InputError(f"{file} must define {variable} = remapjax.Experiment(...)")
-    return found
 
 
 def read_grid(experiment: Experiment, file: Path | None, items: Sequence[str]) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from remapjax import checks
+from remapjax._core import checks
+from remapjax._core.words import pairs
 from remapjax.cli import text
 from remapjax.cli.options import Json, Running, Whole
 from remapjax.cli.sweep_commands import execute, use_this_machine
@@ -36,7 +37,7 @@ def compare(
     use_this_machine()
     from remapjax import recordings
     from remapjax.cli.settings import merge_grid
-    from remapjax.experiments.recorded_comparison import EXPERIMENT
+    from remapjax.experiments.kuo.comparison.recorded import EXPERIMENT
 
     merge_grid(EXPERIMENT, {}, settings or [])
     sessions = recordings.read_study(study)
@@ -67,4 +68,4 @@ def simulate(
 
     study = recordings.simulate_study(seed, num_sessions=sessions, attraction=attraction)
     file = recordings.write_study(study, folder)
-    text.show({"simulated_sessions": sessions, "study": str(file)}, text.pairs, json)
+    text.show({"simulated_sessions": sessions, "study": str(file)}, pairs, json)

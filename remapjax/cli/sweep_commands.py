@@ -1,17 +1,19 @@
 """`remapjax list`, `run` and `plot`."""
 
 import inspect
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from remapjax import checks
-from remapjax.checks import require
+from remapjax._core import checks
+from remapjax._core.checks import require
+from remapjax._core.words import pairs
 from remapjax.cli import text
-from remapjax.cli.options import Json, Reading, Running, Whole
-from remapjax.cli.results_text import results
+from remapjax.cli.options import Json, ReadingOptions, Running, Whole, recordings_at
+from remapjax.readers.options import Reading
 
 
 def list_experiments(experiment: str | None = None, /, *, json: Json = False) -> None:
@@ -23,16 +25,13 @@ def list_experiments(experiment: str | None = None, /, *, json: Json = False) ->
         json: Print JSON, and nothing else.
     """
     from remapjax import experiments
-    from remapjax.cli.settings import find_experiment
     from remapjax.sweeps.config import parameters
     from remapjax.sweeps.fingerprint import plain
 
     if experiment is None:
         docs = {name: experiments.get(name).config.__doc__ or "" for name in experiments.names()}
-        return text.show(
-            {name: doc.splitlines()[0] for name, doc in docs.items()}, text.pairs, json
-        )
-    config = find_experiment(experiment).config
+        return text.show({name: doc.splitlines()[0] for name, doc in docs.items()}, pairs, json)
+    config = experiments.find(experiment).config
     described = {
         name: {
             "default": plain(getattr(config, name)),
@@ -57,7 +56,7 @@ def run(
     config: Path | None = None,
     recording: Path | None = None,
     json: Json = False,
-    reading: Reading = Reading(),
+    reading: ReadingOptions = Reading(),
     running: Running = Running(),
 ) -> None:
     """Run an experiment, or sweep it over seeds and settings. The same command resumes.
@@ -77,39 +76,53 @@ def run(
         running: How to run.
     """
     use_this_machine()
-    from remapjax.cli.settings import find_experiment, read_grid
+    from remapjax import experiments
+    from remapjax.cli import own_files
+    from remapjax.cli.settings import read_grid
 
-    found = find_experiment(experiment)
+    found = experiments.find(experiment)
     grid = read_grid(found, config, settings or [])
     takes = inspect.signature(found.prepare).parameters if found.prepare else {}
     require(not recording or "recording" in takes, f"{found.name} takes no recording")
     checks.count("--seeds", seeds)
     seed_range = range(first_seed, first_seed + seeds)
-    execute(found, grid, seed_range, out, reading.inputs(recording), running, json)
+    own_files.remember(out, experiment)
+    execute(found, grid, seed_range, out, recordings_at(recording, reading), running, json)
 
 
 def plot(
-    folder: Path, /, *, partial: bool = False, animate: bool = False, json: Json = False
+    folder: Path,
+    /,
+    *,
+    experiment: str | None = None,
+    partial: bool = False,
+    animate: bool = False,
+    json: Json = False,
 ) -> None:
     """Draw the figures of stored results, and print their summary.
 
     Args:
         folder: The `--out` of an earlier command.
+        experiment: The Python file of your own experiment. By default, the one that you last ran
+            into this folder.
         partial: Draw what an unfinished sweep has so far.
         animate: Also write animation.gif, for an experiment that has one.
         json: Print the summary as JSON, and nothing else.
     """
     from remapjax import experiments, load, plots
+    from remapjax.cli import own_files
 
     dataset = load(folder, partial=partial)
     require(not partial or dataset["finished"].any(), f"{folder} holds no finished run yet")
-    if animate:
-        plots.save_animation(dataset, folder.expanduser() / "animation.gif")
     name = dataset.attrs["experiment"]
-    built_in = name in experiments.names() and "figures" in dataset.attrs
-    summary = experiments.get(name).summary if built_in else None
-    # Only `run` can call a user's own summary, so what it wrote stays.
-    _report(dataset, folder, folder, summary, json, keep_summary=not built_in)
+    found = experiments.find(experiment) if experiment else own_files.recall(folder, name)
+    require(not found or found.name == name, f"{folder} holds {name}, and not {experiment}")
+    found = found or experiments.built_in(dataset)
+    if not found:
+        print(f"For {name}'s own figures and summary, give --experiment FILE.py", file=sys.stderr)
+    if animate:
+        plots.save_animation(dataset, folder.expanduser() / "animation.gif", found)
+    _report(dataset, folder, folder, found, json)
 
 
 def use_this_machine() -> None:
@@ -156,24 +169,18 @@ def execute(
             drawn /= (
                 "part-" + digest(repr([job.manifest["grid"], job.manifest["seeds"]]).encode())[:8]
             )
-        return _report(job.dataset(), out, drawn, experiment.summary, json)
+        return _report(job.dataset(), out, drawn, experiment, json)
     done = {
         "shard": running.shard,
         "runs": int(job.share(shard).sum()),
         "when_all_shards_are_done": "run the same command without --shard, for the figures",
     }
-    return text.show(done, text.pairs, json)
+    return text.show(done, pairs, json)
 
 
-def _report(
-    dataset: Any, out: Path, folder: Path, add_summary: Any, json: bool, keep_summary: bool = False
-) -> None:
+def _report(dataset: Any, out: Path, folder: Path, experiment: Any, json: bool) -> None:
     """Write the summary and figures beside the results, and print the summary."""
-    from remapjax import report
-    from remapjax.sweeps.store import Store
+    from remapjax.report.results import publish
 
-    summary = report.write_results(dataset, folder, add_summary, keep_summary=keep_summary)
-    summary["out"] = str(out)
-    if "comparison" in summary:
-        Store(folder).write("summary.txt", "\n".join([*results(summary), ""]).encode())
-    text.show(summary, results, json)
+    summary, lines = publish(dataset, folder, experiment)
+    text.show(summary | {"out": str(out)}, lambda _: lines, json)

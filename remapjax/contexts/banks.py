@@ -15,12 +15,12 @@ from jax import Array
 from jax.nn import logsumexp
 from jaxtyping import Float, Int, PRNGKeyArray, UInt32
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.numerics import compensated_add, materialise, take, take_last
 from remapjax.contexts.inputs import as_cues, as_log_concentration, as_prior
 from remapjax.contexts.partitions import repeated
 from remapjax.contexts.selection import select
-from remapjax.numerics import compensated_add, materialise, take, take_last
 
 MAX_CONTEXTS, MAX_PARTICLES_PER_COUNT, MAX_STATISTICS = 128, 32_768, 50_000_000
 

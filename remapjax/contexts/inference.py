@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
 from remapjax.contexts.banks import MAX_CONTEXTS, MAX_STATISTICS
 from remapjax.contexts.inputs import CONCENTRATION, as_log_concentration, as_observations, as_prior
 from remapjax.contexts.likelihood import Mixed
@@ -130,7 +130,7 @@ def infer(
 def _scorer(
     values: np.ndarray, angles: tuple[int, ...], concentration: float
 ) -> tuple[Scorer, list[Standardised]]:
-    """Put the default prior in each cue's units, by putting each cue in the prior's."""
+    """Standardise each cue, so that the default prior fits any units."""
     columns = values.shape[1]
     require(
         {*angles} <= {*range(columns)} and np.asarray(angles).dtype != bool,

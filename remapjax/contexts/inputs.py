@@ -1,18 +1,21 @@
 """Conversion and checks of the arguments that the context functions share."""
 
+from functools import partial
 from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
 from remapjax.contexts.likelihood import Prior
 from remapjax.contexts.normal_gamma import NormalGamma
 
 CONCENTRATION = 1e-3
+_METHODS = "check", "start", "update", "log_predictive"
 MAX_OBSERVATIONS = 2**24 - 1  # Counts are floats, and float32 counts no further.
 
 
@@ -41,14 +44,62 @@ def as_observations(observations: ArrayLike) -> Array:
 def as_prior(prior: Any, num_dimensions: int) -> Any:
     """Return a checked prior whose parameters are arrays; `NormalGamma()` for None."""
     prior = NormalGamma() if prior is None else prior
+    lacking = [name for name in _METHODS if not callable(getattr(prior, name, None))]
     require(
-        isinstance(prior, Prior) and not isinstance(prior, type),
+        not isinstance(prior, type) and len(lacking) < len(_METHODS),
         f"prior must be such as NormalGamma(), VonMises() or Mixed(...), got {prior!r:.60}",
     )
+    with checks.about(f"the prior {type(prior).__name__}"):
+        require(not lacking, f"it lacks {' and '.join(lacking)}, which contexts.Prior requires")
+        require(
+            not jax.tree_util.all_leaves([prior]),
+            "it must be a pytree: make it a NamedTuple, or use jax.tree_util.register_dataclass",
+        )
     prior.check(num_dimensions)
     # A list or plain tuple is one parameter's values, not a branch of the tree.
-    return jax.tree.map(
+    prior = jax.tree.map(
         lambda value: jnp.asarray(value, float), prior, is_leaf=lambda x: type(x) in (list, tuple)
+    )
+    with checks.about(f"the prior {type(prior).__name__}"):
+        _check_contract.eval_shape(prior, num_dimensions)
+    return prior
+
+
+@partial(jax.jit, static_argnums=1)
+def _check_contract(prior: Prior, num_dimensions: int) -> None:
+    """Hold the shapes that a prior's methods return against what `Prior` asks of them."""
+
+    def shapes(statistics: object) -> object:
+        return jax.tree.map(lambda x: f"{jnp.result_type(x)}{list(np.shape(x))}", statistics)
+
+    def call(method: str, *arguments: object) -> Any:
+        try:
+            return getattr(prior, method)(*arguments)
+        except (TypeError, ValueError, IndexError) as error:
+            given = f" on statistics of {shapes(arguments[0])}" if len(arguments) > 1 else ""
+            raise checks.InputError(
+                f"{method} failed{given}. Contexts lie along the last axis, and the prior's own "
+                f"fields are traced, so a size must be static. The error was: {error}"
+            ) from error
+
+    one = call("start", num_dimensions)
+    require(
+        jax.tree.leaves(one) and all(np.shape(x)[-1:] == (1,) for x in jax.tree.leaves(one)),
+        f"start must return arrays whose last axis, the contexts, is 1 long, got {shapes(one)}",
+    )
+    # No other axis is likely to be this long, so a mix-up of axes shows.
+    several, seen = jax.tree.map(lambda x: jnp.repeat(x, 97, -1), one), jnp.zeros(num_dimensions)
+    updated, density = call("update", several, seen), call("log_predictive", several, seen)
+    try:
+        chex.assert_trees_all_equal_shapes_and_dtypes(updated, several)
+    except AssertionError:
+        raise checks.InputError(
+            f"update must keep the statistics' shapes and types, but turned {shapes(several)} "
+            f"into {shapes(updated)}"
+        ) from None
+    require(
+        np.shape(density) == (97,),
+        f"log_predictive must return one number for each of 97 contexts, got {shapes(density)}",
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from remapjax.checks import require
+from remapjax._core.checks import require
 
 
 @runtime_checkable

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from remapjax import checks
-from remapjax.checks import ArrayLike
-from remapjax.numerics import compensated_add
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike
+from remapjax._core.numerics import compensated_add
 
 
 class Statistics(NamedTuple):

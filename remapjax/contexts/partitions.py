@@ -10,10 +10,10 @@ from jax import Array, lax
 from jax.nn import logsumexp
 from jaxtyping import Float, Int
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.numerics import compensated_add, dot
 from remapjax.contexts.inputs import as_log_concentration, as_observations, as_prior
-from remapjax.numerics import compensated_add, dot
 
 MAX_ENUMERATED = 11
 

@@ -10,11 +10,11 @@ from jax import Array, lax
 from jax.nn import logsumexp
 from jaxtyping import Float, Int, PRNGKeyArray
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.numerics import take
 from remapjax.contexts import banks, partitions
 from remapjax.contexts.inputs import as_cues, as_log_concentration, as_observations
-from remapjax.numerics import take
 
 MAX_COASSIGNED = 30_000
 MAX_ANCESTRY = 2_000_000_000

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jaxtyping import Float, UInt32
 
 from remapjax._core import native
-from remapjax.numerics import materialise, take
+from remapjax._core.numerics import materialise, take
 
 MARGIN = 16  # Epsilons added to the threshold, so that rounding never asks for too many slots.
 

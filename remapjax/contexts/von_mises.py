@@ -10,9 +10,9 @@ from jax.scipy.special import i0e
 from jaxtyping import Float
 from scipy import special
 
-from remapjax import checks
-from remapjax.checks import ArrayLike
-from remapjax.numerics import compensated_add
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike
+from remapjax._core.numerics import compensated_add
 
 _SHARPNESS = 1e-3, 500, 30
 """The least and greatest von Mises concentration, and the number of log-spaced points between."""

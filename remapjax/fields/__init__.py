@@ -3,7 +3,7 @@
 The fields are JAX functions, differentiable in their parameters. The measures run on the host.
 """
 
-from remapjax.fields.detection import Fields, find_fields, shift_toward_goals
+from remapjax.fields.detection import DetectedFields, find_fields, shift_toward_goals
 from remapjax.fields.grid import grid_cells
 from remapjax.fields.gridness import grid_score
 from remapjax.fields.measures import (
@@ -18,7 +18,7 @@ from remapjax.fields.place import even_centres, place_cells
 from remapjax.fields.scaling import normalise
 
 __all__ = [
-    "Fields",
+    "DetectedFields",
     "Null",
     "even_centres",
     "find_fields",

@@ -6,13 +6,13 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import ndimage
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
 from remapjax.fields.measures import as_maps, mean, ratio
 from remapjax.space import Arena
 
 
-class Fields(NamedTuple):
+class DetectedFields(NamedTuple):
     """Each cell's fields, strongest first. Slots past a cell's last field are NaN.
 
     Attributes:
@@ -30,7 +30,7 @@ class Fields(NamedTuple):
 
 def find_fields(
     rates: ArrayLike, arena: Arena, *, threshold: float = 0.3, min_area: float = 0.01
-) -> Fields:
+) -> DetectedFields:
     """Find the connected regions in which a cell's rate is high.
 
     A strip of unvisited bins, one wide, does not split a field. A noisy map has fields too:
@@ -54,11 +54,11 @@ def find_fields(
         row[: len(fields)] = fields
     table = table.reshape(*maps.shape[:-2], -1, 4)
     number = np.isfinite(table[..., 0]).sum(axis=-1)
-    return Fields(number, table[..., :2], table[..., 2] * arena.bin_size**2, table[..., 3])
+    return DetectedFields(number, table[..., :2], table[..., 2] * arena.bin_size**2, table[..., 3])
 
 
 def shift_toward_goals(
-    before: Fields, after: Fields, goals: ArrayLike
+    before: DetectedFields, after: DetectedFields, goals: ArrayLike
 ) -> Float[np.ndarray, "*batch cells"]:
     """Return how much closer to the nearest goal each cell's fields came, on average, in metres.
 

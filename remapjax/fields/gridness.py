@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import fft, sparse
 
-from remapjax.checks import ArrayLike
+from remapjax._core.checks import ArrayLike
 from remapjax.fields.detection import on_grid
 from remapjax.fields.measures import mean, ratio
 from remapjax.space import Arena

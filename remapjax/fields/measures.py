@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
 
 _FEWEST_PAIRS = 3  # Any two points correlate perfectly.
 

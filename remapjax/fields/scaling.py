@@ -5,8 +5,8 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from remapjax import checks
-from remapjax.checks import ArrayLike
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike
 
 
 def normalise(rates: ArrayLike) -> Float[Array, "bins cells"]:

@@ -1,19 +1,21 @@
 """Cells and tracking from real or simulated animals, kept on the host in float64."""
 
+from remapjax.readers.options import Reading
+from remapjax.readers.visits import Visits, read_visits
 from remapjax.recordings.maps import RateMaps, rate_maps
 from remapjax.recordings.matching import Matched, match_phases
-from remapjax.recordings.readers import read
+from remapjax.recordings.reading import read
 from remapjax.recordings.recording import Recording
 from remapjax.recordings.shuffles import shuffled_maps
 from remapjax.recordings.study import Session, Study
 from remapjax.recordings.study_file import read_study, write_study
 from remapjax.recordings.synthetic import simulate
 from remapjax.recordings.synthetic_study import simulate_study
-from remapjax.recordings.visits import Visits, read_visits
 
 __all__ = [
     "Matched",
     "RateMaps",
+    "Reading",
     "Recording",
     "Session",
     "Study",

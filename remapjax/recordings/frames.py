@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
 from remapjax.space.tracking import TrackedPath, as_samples
 
 ARENA_SIZES = (0.1, 20.0)

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Real
 from scipy import ndimage
 
-from remapjax import checks
+from remapjax._core import checks
 from remapjax.recordings.activity import Maps
 from remapjax.recordings.recording import Recording
 from remapjax.space import Arena

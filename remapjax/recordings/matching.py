@@ -7,8 +7,9 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage
 
-from remapjax import checks, space
-from remapjax.checks import require
+from remapjax import space
+from remapjax._core import checks
+from remapjax._core.checks import require
 from remapjax.recordings.activity import Binned, Maps
 from remapjax.recordings.maps import MIN_SPEED, SMOOTHING, RateMaps, rate_maps, sample_bins
 from remapjax.recordings.recording import Recording

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, InputError, require, suggestion
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, InputError, require, suggestion
+from remapjax._core.defaults import MAX_GAP, MAX_SPEED
 from remapjax.recordings.activity import Activity, Binned, Maps, Spikes
 from remapjax.recordings.frames import Frames
 from remapjax.space import Arena
-from remapjax.space.tracking import MAX_GAP, MAX_SPEED, TrackedPath
+from remapjax.space.tracking import TrackedPath
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
-from remapjax import checks
-from remapjax.checks import require
+from remapjax._core import checks
+from remapjax._core.checks import require
 from remapjax.recordings.activity import Maps
 from remapjax.recordings.maps import MIN_SPEED, SMOOTHING, sample_bins, smoothed_rates
 from remapjax.recordings.recording import Recording

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, listed, require
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, listed, require
 from remapjax.recordings.recording import Recording
 
 PHASES = "pre", "post"
@@ -59,7 +59,7 @@ class Session:
     def label(self) -> str:
         """The session and its files, as messages name them."""
         files = " and ".join(dict.fromkeys(filter(None, (self.pre.source, self.post.source))))
-        return f"session {self.name}" + f" ({files})" * bool(files)
+        return f"session {self.name} ({files})" if files else f"session {self.name}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,18 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from remapjax import checks
-from remapjax.checks import InputError, listed, require, suggestion
-from remapjax.recordings.readers import File, read, unused_options
+from remapjax._core import checks
+from remapjax._core.checks import InputError, listed, require, suggestion
+from remapjax.readers.formats import reader_of, unused_options
+from remapjax.readers.options import FILES, NAMES, NUMBERS
+from remapjax.recordings.reading import File, read
 from remapjax.recordings.recording import Recording
 from remapjax.recordings.study import MAX_SESSIONS, PHASES, Session, Study
 
-_FILES = "recording", "spikes", "activity", "times"
-_NUMBERS = "scale", "max_gap", "max_speed", "likelihood", "frame_rate", "sample_rate", "time_scale"
+_FILES = "recording", *FILES
 _NUMBER, _TEXT = ("a number", int | float), ("text in quotes", str)
 _OF_A_PHASE: dict[str, tuple[str, Any]] = {
-    **dict.fromkeys((*_FILES, "position"), _TEXT),
-    **dict.fromkeys((*_NUMBERS, "start", "end"), _NUMBER),
+    **dict.fromkeys(["recording", *(name for name in NAMES if name != "cells")], _TEXT),
+    **dict.fromkeys((*NUMBERS, "start", "end"), _NUMBER),
     "cell_types": ("a list of types", list | str),
 }
 _SHARED = _OF_A_PHASE | {
@@ -72,7 +73,8 @@ def write_study(study: Study, folder: File) -> Path:
     import pandas as pd
 
     lines = ["# Paths are relative to this file, and goals are in metres."]
-    lines += ["simulated = true"] * study.simulated
+    if study.simulated:
+        lines.append("simulated = true")
     for number, session in enumerate(study.sessions, start=1):
         name, goals = json.dumps(session.name, ensure_ascii=False), session.goals.tolist()
         lines += ["", "[[session]]", f"name = {name}", f"goals = {goals}"]
@@ -127,7 +129,7 @@ def _plan(file: Path, top: dict[str, Any], entry: dict[str, Any], number: int) -
                     options[key] = file.parent / Path(options[key]).expanduser()
                     require(options[key].exists(), f"{options[key]}: no such file or folder")
                 # A study may mix formats, so what is set for all holds only where it applies.
-                for key in unused_options(options["recording"]) - own.keys():
+                for key in unused_options(reader_of(options["recording"])) - own.keys():
                     options.pop(key, None)
                 if isinstance(types := options.get("cell_types"), list):
                     options["cell_types"] = tuple(map(str, types))
@@ -192,13 +194,7 @@ def _matched_cells(phases: list[Recording], cells: Any) -> list[Recording]:
         later = {*post.cell_names}
         names = [name for name in pre.cell_names if name in later]
         require(names, f"no cell is in both {pre.source} and {post.source}")
-        notes = [sorted({*phase.cell_names} - {*names}) for phase in phases]
-        return [
-            replace(
-                phase.select(names), notes=phase.notes + (f"cells left out: {listed(x)}",) * bool(x)
-            )
-            for phase, x in zip(phases, notes, strict=True)
-        ]
+        return [_with_only(phase, names) for phase in phases]
     if cells and cells[1]:
         require(
             len(pre.cell_names) == len(post.cell_names) == len(cells[0][0]),
@@ -206,3 +202,9 @@ def _matched_cells(phases: list[Recording], cells: Any) -> list[Recording]:
         )
         return [pre, replace(post, cell_names=pre.cell_names)]
     return phases
+
+
+def _with_only(phase: Recording, names: list[str]) -> Recording:
+    left_out = sorted({*phase.cell_names} - {*names})
+    notes = (*phase.notes, f"cells left out: {listed(left_out)}") if left_out else phase.notes
+    return replace(phase.select(names), notes=notes)

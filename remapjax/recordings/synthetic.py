@@ -3,7 +3,8 @@
 import jax
 import numpy as np
 
-from remapjax import checks, fields, space
+from remapjax import fields, space
+from remapjax._core import checks
 from remapjax.recordings.recording import Recording
 
 _FRAME_RATE = 25.0

@@ -6,7 +6,8 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from remapjax import checks, space
+from remapjax import space
+from remapjax._core import checks
 from remapjax.recordings.recording import Recording
 from remapjax.recordings.study import MAX_SESSIONS, Session, Study
 

@@ -1,6 +1,6 @@
 """Results as files, and the report that reproduces both papers."""
 
-from remapjax.report.files import write_results
+from remapjax.report.results import write_results
 from remapjax.report.runs import reproduce
 
 __all__ = ["reproduce", "write_results"]

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 import xarray as xr
 
-from remapjax import experiments
+from remapjax._core.words import Summary
 from remapjax.report import verdicts
+from remapjax.sweeps import Experiment
 from remapjax.sweeps.config import parameters
 from remapjax.sweeps.summary import config_of
 
@@ -24,17 +25,18 @@ class Section(NamedTuple):
 
     name: str
     title: str
+    experiment: Experiment
     dataset: xr.Dataset
-    summary: dict[str, Any]
+    summary: Summary
     commands: list[str]
 
 
 def render(
-    claims: Sequence[Mapping[str, Any]],
+    claims: Sequence[Summary],
     sections: Sequence[Section],
     full: bool,
     partial: bool,
-    settings: Mapping[str, Any],
+    settings: Mapping[str, object],
 ) -> str:
     """Return the page."""
     environment = jinja2.Environment(
@@ -61,7 +63,7 @@ def render(
     )
 
 
-def spell(value: Any) -> str:
+def spell(value: object) -> str:
     """Write a parameter's value as `--set` takes it."""
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
@@ -76,9 +78,9 @@ def _picture(file: str) -> str:
     )
 
 
-def _parameters(dataset: xr.Dataset) -> list[tuple[str, str, str]]:
-    fields = parameters(experiments.get(dataset.attrs["experiment"]).config)
+def _parameters(section: Section) -> list[tuple[str, str, str]]:
+    fields = parameters(section.experiment.config)
     return [
         (name, f"{spell(value)} {fields[name].unit}", fields[name].help)
-        for name, value in config_of(dataset).items()
+        for name, value in config_of(section.dataset).items()
     ]

@@ -1,79 +1,39 @@
 """Running every figure of both papers."""
 
 import os
+import re
 import shlex
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from remapjax import experiments, tables
-from remapjax.checks import require, suggestion
+import xarray as xr
+
+from remapjax import experiments
+from remapjax._core.checks import require, suggestion
+from remapjax._core.words import Summary
+from remapjax._core.writing import as_json
 from remapjax.report import page
-from remapjax.report.claims import CLAIMS
-from remapjax.report.files import write_results
+from remapjax.report.results import write_results
 from remapjax.report.verdicts import judge
-from remapjax.sweeps import Sweep
+from remapjax.sweeps import Experiment, Run, Sweep
 from remapjax.sweeps.config import parameters
 from remapjax.sweeps.store import Store
 
 
-class Run(NamedTuple):
-    """One sweep of the report: its folder's name, its heading, what is run, and what it varies."""
+class _Part(NamedTuple):
+    """One sweep of the report. Its `source` is its experiment's name, or the file that holds it."""
 
-    name: str
-    title: str
-    experiment: str
-    seeds: int
-    settings: dict[str, Any]
-    varied: str = ""
+    source: str
+    experiment: Experiment
+    run: Run
 
-
-def plan(full: bool) -> list[Run]:
-    """List the runs. Where a paper leaves a choice that matters, there is one for each way."""
-    length, animals = ({"num_updates": 200_000}, 1000) if full else ({}, 200)
-    adapt, compare, searches = "basis-adaptation", "learning-hypothesis", 100 if full else 20
-    kuo = [
-        Run(adapt, "Figure 2", adapt, searches, {}),
-        Run(
-            f"{adapt}-small-population",
-            "Figure 2, with a small population",
-            adapt,
-            searches,
-            {"population": 20},
-            "population",
-        ),
-        Run(
-            f"{adapt}-broad-rewards",
-            "Figure 2, with broad rewards",
-            adapt,
-            searches,
-            {"reward_width": 0.2},
-            "reward_width",
-        ),
-        Run(compare, "Figures 1 and 3", compare, 10, length),
-        Run(
-            f"{compare}-long-horizon",
-            "Figure 3, with a long horizon",
-            compare,
-            10,
-            length | {"discount": 0.99},
-            "discount",
-        ),
-    ]
-    sanders = {
-        "generalisation": "Figure 1B",
-        "lever": "Figure 2",
-        "stabilisation": "maps stabilise",
-        "track-and-field": "tracks and open fields",
-        "individual-differences": "individual differences",
-        "morph": "morphs",
-        "training-variance": "variance in training",
-    }
-    runs = [run._replace(title=f"Kuo et al., {run.title}") for run in kuo]
-    return runs + [
-        Run(name, f"Sanders et al., {x}", name, animals, {}) for name, x in sanders.items()
-    ]
+    @property
+    def name(self) -> str:
+        """The name of its folder."""
+        return "-".join(filter(None, (self.experiment.name, self.run.variant)))
 
 
 def reproduce(
@@ -81,9 +41,9 @@ def reproduce(
     *,
     full: bool = False,
     only: Sequence[str] = (),
-    settings: Mapping[str, Any] | None = None,
+    settings: Mapping[str, object] | None = None,
     progress: bool = False,
-) -> dict[str, Any]:
+) -> Summary:
     """Run both papers on simulated data, judge their claims, and write `report.html`.
 
     Each run is a store in a folder of its own, so the same call resumes.
@@ -91,8 +51,8 @@ def reproduce(
     Args:
         out: The folder for the report and the runs.
         full: Use the papers' scale.
-        only: The experiments to run; by default, all. Others that the folder holds whole stay in
-            the report.
+        only: The experiments to run; by default, all that have claims. A Python file adds an
+            experiment of your own. Built-in ones that the folder holds whole stay in the report.
         settings: Values for parameters, in every run that has them. A run that is there only to
             vary one of them is left out.
         progress: Show progress on standard error.
@@ -100,7 +60,7 @@ def reproduce(
     Returns:
         The `claims`, each with its trials and verdict, and the path of the `report`.
     """
-    folder, runs = Path(out), _with_settings(plan(full), only, settings or {})
+    folder, parts = Path(out), _plan(only, settings or {}, full)
     store = Store(folder)
     require(not store.folder.is_file(), f"{folder} is a file, not a folder for results")
     require(store.manifest() is None, f"{folder} holds a sweep of its own: choose another folder")
@@ -112,37 +72,40 @@ def reproduce(
         )
     # Every run's settings and folder are checked before any starts.
     jobs = []
-    for run in runs:
-        asked, place = not only or run.experiment in only, folder / run.name
+    for part in parts:
+        asked, place = not only or part.source in only, folder / part.name
         if asked or Store(place).manifest():
-            job = Sweep(experiments.get(run.experiment), run.settings, seeds=run.seeds, out=place)
+            job = Sweep(part.experiment, part.run.settings, seeds=part.run.seeds, out=place)
             require(
                 len(job.axes) == 1, "each setting takes one value: to sweep, use `remapjax run`"
             )
-            jobs += [(run, job)] * (asked or not job.remaining().any())
+            if asked or not job.remaining().any():
+                jobs.append((part, job))
 
-    datasets, sections = {}, []
-    for number, (run, job) in enumerate(jobs, start=1):
+    sections, results = [], defaultdict[Experiment, dict[str, xr.Dataset]](dict)
+    for number, (part, job) in enumerate(jobs, start=1):
         if progress:
-            print(f"[{number}/{len(jobs)}] {run.title}", file=sys.stderr, flush=True)
+            print(f"[{number}/{len(jobs)}] {part.run.title}", file=sys.stderr, flush=True)
         job.run(progress=progress)
-        dataset = datasets[run.name] = job.dataset()
-        summary = write_results(dataset, folder / run.name, job.experiment.summary)
-        sections.append(page.Section(run.name, run.title, dataset, summary, _commands(run, folder)))
-    claims = [found for claim in CLAIMS if (found := judge(claim, datasets))]
-    store.write("claims.json", tables.as_json({"made_by": page.MAKER, "claims": claims}).encode())
-    html = page.render(claims, sections, full, len(jobs) < len(runs), settings or {})
+        dataset = results[part.experiment][part.name] = job.dataset()
+        summary = write_results(dataset, folder / part.name, part.experiment)
+        heading = part.name, part.run.title, part.experiment
+        sections.append(page.Section(*heading, dataset, summary, _commands(part, folder)))
+    judged = [judge(claim, runs) for one, runs in results.items() for claim in one.claims]
+    claims = [claim for claim in judged if claim]
+    store.write("claims.json", as_json({"made_by": page.MAKER, "claims": claims}).encode())
+    html = page.render(claims, sections, full, len(jobs) < len(parts), settings or {})
     store.write("report.html", html.encode())
     return {"simulated": True, "claims": claims, "report": str(folder / "report.html")}
 
 
-def _with_settings(runs: list[Run], only: Sequence[str], settings: Mapping[str, Any]) -> list[Run]:
-    fields = {run.experiment: parameters(experiments.get(run.experiment).config) for run in runs}
-    for name in only:
-        require(
-            name in fields, f"the report has no experiment {name!r}. {suggestion(name, fields)}"
-        )
-    fields = {name: fields[name] for name in only or fields}
+def _plan(only: Sequence[str], settings: Mapping[str, object], full: bool) -> list[_Part]:
+    """List every run that the report could hold, with the given settings in those asked for."""
+    found = {source: experiments.find(source) for source in [*experiments.names(), *only]}
+    for source in only:
+        require(found[source].claims, f"{source} has no claims for the report to judge")
+    found = {source: experiment for source, experiment in found.items() if experiment.claims}
+    fields = {source: parameters(found[source].config) for source in only or found}
     known = {name: None for some in fields.values() for name in some}
     for name in settings:
         require(name in known, f"no run has a parameter {name!r}. {suggestion(name, known)}")
@@ -151,18 +114,27 @@ def _with_settings(runs: list[Run], only: Sequence[str], settings: Mapping[str, 
             len(owners) == 1,
             f"{name} means different things in {' and '.join(owners.values())}: choose with --only",
         )
-    changed = []
-    for run in runs:
-        own = {name: x for name, x in settings.items() if name in fields.get(run.experiment, ())}
-        changed += [run._replace(settings=run.settings | own)] * (run.varied not in own)
-    return changed
+    parts = []
+    for source, experiment in found.items():
+        own = {name: x for name, x in settings.items() if name in fields.get(source, ())}
+        for run in experiment.runs or [Run(experiment.name)]:
+            if not (run.variant and own.keys() & run.settings):
+                scale, seeds = (run.full_settings, run.full_seeds) if full else ({}, run.seeds)
+                run = run._replace(settings={**scale, **run.settings, **own}, seeds=seeds)
+                parts.append(_Part(source, experiment, run))
+    names = [part.name for part in parts]
+    for name in names:
+        require(re.fullmatch(r"\w[^/\\]*", name), f"{name!r} cannot name a folder of the report")
+        require(names.count(name) == 1, f"two runs of the report are named {name}: rename yours")
+    return sorted(parts, key=lambda part: part.run.order)
 
 
-def _commands(run: Run, folder: Path) -> list[str]:
+def _commands(part: _Part, folder: Path) -> list[str]:
     """Return the command that redraws a run's figures, and the one that computes them anew."""
-    place = str(folder / run.name)
+    place = str(folder / part.name)
     place = f"./{place}" if place.startswith("-") else place
-    words = ["remapjax", "run", run.experiment, "--seeds", str(run.seeds)]
-    for name, value in run.settings.items():
+    words = ["remapjax", "run", part.source, "--seeds", str(part.run.seeds)]
+    for name, value in part.run.settings.items():
         words += ["--set", f"{name}={page.spell(value)}"]
-    return [shlex.join(["remapjax", "plot", place]), shlex.join([*words, "--out", place])]
+    own = [] if part.source in experiments.names() else ["--experiment", part.source]
+    return [shlex.join(["remapjax", "plot", place, *own]), shlex.join([*words, "--out", place])]

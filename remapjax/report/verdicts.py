@@ -1,49 +1,20 @@
 """How a claim is judged from its measurements."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 import xarray as xr
 from scipy import stats
 
+from remapjax._core.words import Estimate, Summary
+from remapjax.sweeps import Claim
 from remapjax.sweeps.summary import estimate
 
 HOLDS, CONDITIONAL, FAILS = "holds", "holds under stated conditions", "does not hold"
 
 
-class Trial(NamedTuple):
-    """A claim's effect under one condition, and its control: a value for each seed or session."""
-
-    condition: str
-    effect: Any
-    control: Any
-
-
-class Claim(NamedTuple):
-    """Something that a paper says, and how it is put to the test.
-
-    Attributes:
-        source: The paper, and the place in it.
-        statement: The claim, in our words.
-        measure: What the effect is. The claim is that it lies above `threshold`.
-        control: What the control is.
-        experiment: Every run of this experiment is tried.
-        trials: Gives a run's trials.
-        threshold: The effect's value if the claim is false.
-    """
-
-    source: str
-    statement: str
-    measure: str
-    control: str
-    experiment: str
-    trials: Callable[[xr.Dataset], Iterable[Trial]]
-    threshold: float = 0.0
-
-
-def judge(claim: Claim, datasets: Mapping[str, xr.Dataset]) -> dict[str, Any] | None:
-    """Return a claim with its trials and verdict, or None if its experiment was not run.
+def judge(claim: Claim, datasets: Mapping[str, xr.Dataset]) -> Summary | None:
+    """Return a claim with its trials on each run, and its verdict; or None if it has no trial.
 
     A trial passes if the effect's 95% interval lies above the threshold, and that of its paired
     difference from the control above 0. Where the effect is a share, the control's interval must
@@ -51,12 +22,10 @@ def judge(claim: Claim, datasets: Mapping[str, xr.Dataset]) -> dict[str, Any] | 
     """
     trials = []
     for run, dataset in datasets.items():
-        if dataset.attrs["experiment"] != claim.experiment:
-            continue
         for trial in claim.trials(dataset):
             effect, control = np.asarray(trial.effect), np.asarray(trial.control)
             difference = effect.astype(float) - control
-            found: dict[str, Any] = {
+            found: Summary = {
                 "effect": _interval(effect),
                 "control": _interval(control),
                 "difference": estimate(difference),
@@ -76,7 +45,7 @@ def judge(claim: Claim, datasets: Mapping[str, xr.Dataset]) -> dict[str, Any] | 
     return words | {"verdict": verdict, "trials": trials}
 
 
-def _why_not(found: dict[str, Any], threshold: float, *, share: bool) -> str:
+def _why_not(found: Summary, threshold: float, *, share: bool) -> str:
     if found["effect"][1] is None or found["difference"][1] is None:
         return "too few runs succeeded"
     if found["effect"][1] <= threshold:
@@ -86,9 +55,9 @@ def _why_not(found: dict[str, Any], threshold: float, *, share: bool) -> str:
     return "seen in the control too" if share and found["control"][2] >= threshold else ""
 
 
-def _interval(values: np.ndarray) -> list[float | None]:
+def _interval(values: np.ndarray) -> Estimate:
     """Return the mean and its 95% interval: Wilson's for a share, and otherwise Student's."""
     if values.dtype != bool:
         return estimate(values)
     interval = stats.binomtest(int(values.sum()), len(values)).proportion_ci(method="wilson")
-    return [float(values.mean()), float(interval.low), float(interval.high)]
+    return Estimate(float(values.mean()), float(interval.low), float(interval.high))

@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
-from remapjax.checks import InputError, require
+from remapjax._core.checks import InputError, require
 
 
 def normalise_rows(weights: sparse.csr_array) -> sparse.csr_array:

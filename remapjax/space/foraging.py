@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Bool, Float, PRNGKeyArray
 
-from remapjax import checks
-from remapjax.checks import ArrayLike
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike
 from remapjax.space.arena import Arena
 
 MAX_FRAMES = 20_000_000

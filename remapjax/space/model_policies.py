@@ -5,8 +5,8 @@ from jaxtyping import Float
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from remapjax import checks
-from remapjax.checks import ArrayLike
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike
 from remapjax.space.arena import Arena
 from remapjax.space.policy import Policy
 

@@ -8,9 +8,9 @@ from jax import Array, lax
 from jaxtyping import Float
 from scipy import sparse
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
-from remapjax.numerics import take
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.numerics import take
 from remapjax.space import chains
 from remapjax.space.alias import WORDS, alias_tables
 from remapjax.space.arena import MAX_BINS

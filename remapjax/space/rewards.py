@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from remapjax import checks
-from remapjax.checks import ArrayLike
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike
 from remapjax.space.arena import Arena
 
 

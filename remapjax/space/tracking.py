@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.defaults import MAX_GAP, MAX_SPEED
 
-MAX_GAP = 0.5
-MAX_SPEED = 5.0
 # At high frame rates, jitter of a few centimetres is fast too, and is no jump.
 _LEAST_JUMP = 0.1
 # Shortest first, so that good tracking between two flickers is joined up and not dropped.

@@ -8,8 +8,8 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Int, PRNGKeyArray, UInt32
 
-from remapjax import checks
-from remapjax.numerics import take
+from remapjax._core import checks
+from remapjax._core.numerics import take
 from remapjax.space.alias import words_per_slot
 from remapjax.space.policy import Policy, require_policy
 

@@ -1,18 +1,25 @@
 """Running an experiment over seeds and settings. Nothing here knows any science."""
 
+from remapjax._core.words import Estimate
+from remapjax.sweeps.claims import Claim, Run, Trial
 from remapjax.sweeps.config import parameter
 from remapjax.sweeps.devices import use_all_cores
 from remapjax.sweeps.engine import Sweep, sweep
 from remapjax.sweeps.experiment import Experiment, Prepared
 from remapjax.sweeps.results import load
 from remapjax.sweeps.slurm import Slurm
-from remapjax.sweeps.summary import over_seeds, summarise
+from remapjax.sweeps.summary import estimate, over_seeds, summarise
 
 __all__ = [
+    "Claim",
+    "Estimate",
     "Experiment",
     "Prepared",
+    "Run",
     "Slurm",
     "Sweep",
+    "Trial",
+    "estimate",
     "load",
     "over_seeds",
     "parameter",

@@ -1,8 +1,13 @@
 """One static setting of an experiment, compiled once and run a chunk at a time."""
 
+import contextlib
 import math
+import signal
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from types import FrameType
 from typing import Any
 
 import jax
@@ -10,8 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from remapjax.checks import InputError, require, suggestion
-from remapjax.jaxprs import can_hang, operations, peak_bytes
+from remapjax._core.checks import InputError, require, suggestion
+from remapjax._core.jaxprs import can_hang, operations, peak_bytes
 from remapjax.sweeps import chunks
 from remapjax.sweeps.config import parameters, with_values
 from remapjax.sweeps.experiment import Experiment
@@ -41,12 +46,14 @@ class Batch:
         self._one_device = self._nest(self._vectorise)
         try:
             pair = self._trace([2] * len(self._axes))
-        except ValueError as error:
-            if "out_axes" not in str(error):
-                raise
-            raise InputError(
-                f"an output listed as shared ({', '.join(experiment.shared)}) depends on the key"
-            ) from None
+        except ValueError:
+            if experiment.shared:  # If it runs with nothing shared, then that is the cause.
+                Batch(replace(experiment, shared=()), config, swept, inputs)
+                names = ", ".join(experiment.shared)
+                raise InputError(
+                    f"an output listed as shared ({names}) depends on the key"
+                ) from None
+            raise
         if can_hang(pair):
             self._one_device = self._nest(self._loop)
 
@@ -140,12 +147,8 @@ class Batch:
                 np.pad(axis, (0, size - len(axis)), mode="edge")
                 for axis, size in zip(values, layout.shape, strict=True)
             ]
-            try:
+            with _interrupts_unwrapped():
                 results = program(self._settings(padded), placed)
-            except (ValueError, RuntimeError) as error:
-                if "KeyboardInterrupt" in str(error):  # JAX wraps one that strikes in a callback.
-                    raise KeyboardInterrupt from None
-                raise
             _wait(results)
             real = {name: slice(len(axis)) for name, axis in zip(self._axes, values, strict=True)}
             return {
@@ -250,6 +253,29 @@ def _as_arrays(inputs: tuple[Any, ...]) -> Any:
                 "an input holds integers too large for 32 bits: shift them, or use float64",
             )
     return jax.tree.map(jnp.asarray, inputs)
+
+
+@contextlib.contextmanager
+def _interrupts_unwrapped() -> Iterator[None]:
+    """Raise Ctrl-C as itself. JAX wraps one that strikes in a callback in an error of its own."""
+    usual, heard = signal.getsignal(signal.SIGINT), []
+    if not callable(usual) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def hear(number: int, frame: FrameType | None) -> None:
+        heard.append(number)
+        usual(number, frame)
+
+    signal.signal(signal.SIGINT, hear)
+    try:
+        yield
+    except (ValueError, RuntimeError):
+        if heard:
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def _wait(results: dict[str, Any]) -> None:

@@ -6,11 +6,11 @@ import copy
 import dataclasses
 import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, NoReturn, Union, get_args, get_origin
 
-from remapjax.checks import InputError, require, suggestion
+from remapjax._core.checks import InputError, require, suggestion
 
 _ANY_DEPTH = 32
 _KINDS = {float: "a number", int: "a whole number", bool: "true or false", str: "text"}
@@ -28,6 +28,18 @@ def parameter(default: Any, help: str = "", unit: str = "", *, static: bool = Fa
     """
     metadata = {"help": help, "unit": unit, "static": static}
     return dataclasses.field(default=default, metadata=metadata)
+
+
+def require_fields(config: object, rule: str, holds: Callable[[Any], bool], *names: str) -> None:
+    """Refuse a config in which any of these fields breaks a rule, such as "> 0"."""
+    for name in names:
+        if not holds(value := getattr(config, name)):
+            raise InputError(f"{name} must be {rule}, got {value}")
+
+
+def require_positive(config: object, *names: str) -> None:
+    """Refuse a config in which any of these fields is not above 0."""
+    require_fields(config, "> 0", lambda value: value > 0, *names)
 
 
 class Parameter(NamedTuple):

@@ -14,14 +14,15 @@ import numpy as np
 import xarray as xr
 from rich.filesize import decimal
 
-from remapjax import checks
-from remapjax.checks import InputError, require
+from remapjax._core import checks
+from remapjax._core.checks import InputError, require
+from remapjax._core.words import counted
 from remapjax.sweeps import chunks, devices, results
 from remapjax.sweeps.batch import Batch
 from remapjax.sweeps.config import static_view
 from remapjax.sweeps.experiment import Experiment, Prepared
 from remapjax.sweeps.grid import at_point, grid_points, resolve, static_names
-from remapjax.sweeps.labels import check_context, labelled
+from remapjax.sweeps.labels import check_context, chunk_dataset
 from remapjax.sweeps.manifest import new_manifest
 from remapjax.sweeps.progress import progress_bar, spinner
 from remapjax.sweeps.slurm import Slurm, run_on_slurm
@@ -173,7 +174,7 @@ class Sweep:
                 tasks = self._plan(remaining, prepare)
             self.store.claim(self.manifest)
             pieces = sum(chunks.count(task.work, task.layout.shape) for task in tasks)
-            label = f"{self.experiment.name}, in {pieces:,} chunk{'s' * (pieces != 1)}"
+            label = f"{self.experiment.name}, in {counted(pieces, 'chunk')}"
             with progress_bar(
                 label if tasks else self.experiment.name, *counts, show=progress
             ) as advance:
@@ -251,5 +252,7 @@ class Sweep:
                 name: ((*task.batch.axes_of(name), *self.experiment.dims.get(name, ())), array)
                 for name, array in run(list(values.values())).items()
             }
-            self.store.add(labelled(outputs, values, task.point, prepared.context), self.manifest)
+            self.store.add(
+                chunk_dataset(outputs, values, task.point, prepared.context), self.manifest
+            )
             advance(math.prod(map(len, block)))

@@ -1,12 +1,15 @@
 """The contract between a simulation and the engine."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import xarray as xr
 
-from remapjax.checks import count, require
+from remapjax._core.checks import count, require
+from remapjax._core.words import Summary
+from remapjax.sweeps.claims import Claim, Run
 
 
 class Prepared(NamedTuple):
@@ -15,12 +18,13 @@ class Prepared(NamedTuple):
     Attributes:
         inputs: The arrays, or pytrees of them, that `simulate` takes after the config.
         context: An `xarray.Dataset` to store with the results: labels for the outputs'
-            dimensions, and whatever else a figure needs. Attributes that differ between
-            settings are not kept: make those variables.
+            dimensions, and whatever else a figure needs. An attribute may be a dict, which
+            `summary.described` reads back. Attributes that differ between settings are not
+            kept: make those variables.
     """
 
     inputs: tuple[Any, ...] = ()
-    context: Any = None
+    context: xr.Dataset | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -36,7 +40,15 @@ class Experiment:
         prepare: `prepare(config, *inputs)` does host work once for each static setting, and
             returns `Prepared`.
         shared: Outputs that do not depend on the key. They get no `seed` dimension.
-        summary: `summary(dataset)` returns a dict that adds to the command line's summary.
+        summary: `summary(dataset)` returns a dict that adds to `summary.json`.
+        text: `text(summary)` puts that dict in words, as a string or as lines. By default the
+            commands print the outputs' means, and each entry beside its name.
+        figures: `figures(dataset)` returns Matplotlib figures by name. By default each output is
+            drawn.
+        tables: `tables(dataset)` returns lists of rows by name, to be written as CSV.
+        animation: `animation(dataset)` returns a Matplotlib animation, for `plot --animate`.
+        claims: What `reproduce` judges.
+        runs: The settings that it judges them on; by default, 200 seeds of the config.
         runs_per_core: The most runs that a CPU core takes at once. Lower it where one run is
             already a large batch, so that it stays in cache.
     """
@@ -48,7 +60,13 @@ class Experiment:
     name: str = ""
     prepare: Callable[..., Any] | None = None
     shared: Sequence[str] = ()
-    summary: Callable[..., dict[str, Any]] | None = None
+    summary: Callable[[xr.Dataset], Summary] | None = None
+    text: Callable[[Summary], str | Iterable[str]] | None = None
+    figures: Callable[[xr.Dataset], Mapping[str, Any]] | None = None
+    tables: Callable[[xr.Dataset], Mapping[str, Sequence[Summary]]] | None = None
+    animation: Callable[[xr.Dataset], Any] | None = None
+    claims: Sequence[Claim] = ()
+    runs: Sequence[Run] = ()
     runs_per_core: int = 1024
 
     def __post_init__(self) -> None:
@@ -61,6 +79,11 @@ class Experiment:
             not isinstance(self.simulate, jax.stages.Wrapped),
             "simulate must not be wrapped in jax.jit: the sweep compiles it",
         )
+        for name in "prepare", "summary", "text", "figures", "tables", "animation":
+            given = getattr(self, name)
+            require(
+                given is None or callable(given), f"{name} must be a function, got {given!r:.60}"
+            )
         count("runs_per_core", self.runs_per_core)
         for output, names in self.dims.items():
             require(

@@ -19,7 +19,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from remapjax.checks import require
+from remapjax._core.checks import require
 
 
 def plain(value: Any) -> Any:

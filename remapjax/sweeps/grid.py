@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from remapjax import checks
-from remapjax.checks import InputError, require, suggestion
+from remapjax._core import checks
+from remapjax._core.checks import InputError, require, suggestion
 from remapjax.sweeps.config import parameters, with_values
 from remapjax.sweeps.fingerprint import plain
 

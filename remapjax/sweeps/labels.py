@@ -1,12 +1,13 @@
 """Putting names on a chunk's arrays."""
 
+import json
 import re
 from collections import Counter
 from typing import Any
 
 import xarray as xr
 
-from remapjax.checks import require
+from remapjax._core.checks import require
 from remapjax.sweeps.experiment import Experiment
 from remapjax.sweeps.grid import Axes
 
@@ -42,13 +43,15 @@ def check_context(
     return context
 
 
-def labelled(
+def chunk_dataset(
     outputs: dict[str, Any], values: Axes, point: dict[str, Any], context: xr.Dataset | None
 ) -> xr.Dataset:
     """Join a block's outputs to their context, with a dimension for each static axis."""
     dataset = xr.Dataset(outputs, coords=values)
     if context is not None:
-        dataset = dataset.merge(context, compat="override").assign_attrs(context.attrs)
+        # A netCDF attribute cannot hold a dict, and results must stay fit for `to_netcdf`.
+        attrs = {k: json.dumps(x) if isinstance(x, dict) else x for k, x in context.attrs.items()}
+        dataset = dataset.merge(context, compat="override").assign_attrs(attrs)
     # Only an index can label a dimension for every setting at once; the rest may differ by setting.
     extras = [name for name in dataset.coords if name not in dataset.indexes]
     settings = {name: [value] for name, value in point.items()}

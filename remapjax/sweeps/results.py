@@ -11,7 +11,7 @@ import xarray as xr
 from xarray.backends import BackendArray, BackendEntrypoint
 from xarray.core import indexing
 
-from remapjax.checks import InputError, require
+from remapjax._core.checks import InputError, require
 from remapjax.sweeps.grid import Axes, describe_point, positions, union
 from remapjax.sweeps.manifest import seed_ranges
 from remapjax.sweeps.store import Chunk, Store

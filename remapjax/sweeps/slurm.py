@@ -13,8 +13,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from remapjax import checks
-from remapjax.checks import InputError, require
+from remapjax._core import checks
+from remapjax._core.checks import InputError, require
 from remapjax.sweeps import devices
 from remapjax.sweeps.progress import progress_bar
 from remapjax.sweeps.results import describe_missing

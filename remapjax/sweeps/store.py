@@ -20,7 +20,7 @@ import numpy as np
 import xarray as xr
 from rich.filesize import decimal
 
-from remapjax.checks import InputError, require
+from remapjax._core.checks import InputError, require
 from remapjax.sweeps.fingerprint import digest
 from remapjax.sweeps.grid import Axes, union
 from remapjax.sweeps.manifest import FORMAT_VERSION, IDENTITY, differences, seeds_of, sweep_id

@@ -1,11 +1,14 @@
 """Means over seeds, which count the runs that failed and never average over them silently."""
 
 import json
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import xarray as xr
 from scipy.special import stdtrit
+
+from remapjax._core.checks import ArrayLike
+from remapjax._core.words import Estimate, Spread, Summary
 
 _VALUES_AT_ONCE = 2**19
 _MOST_POINTS_LISTED = 10_000
@@ -16,9 +19,30 @@ def grid_axes(dataset: xr.Dataset) -> list[str]:
     return [name for name in json.loads(dataset.attrs["axes"]) if name in dataset.dims]
 
 
-def config_of(dataset: xr.Dataset) -> dict[str, Any]:
+def config_of(dataset: xr.Dataset) -> Summary:
     """Return the parameters that were not swept."""
     return json.loads(dataset.attrs["config"])
+
+
+def described(dataset: xr.Dataset, name: str) -> Summary:
+    """Return a dict that `prepare` gave as an attribute of its context."""
+    return json.loads(dataset.attrs[name])
+
+
+def finished_seeds(dataset: xr.Dataset) -> xr.Dataset:
+    """Drop the missing runs of an unfinished sweep of one setting. A grid must keep its own."""
+    if "finished" not in dataset or grid_axes(dataset):
+        return dataset
+    return dataset.isel(seed=dataset["finished"].values).assign(finished=dataset["finished"].all())
+
+
+def each_setting(dataset: xr.Dataset) -> Iterator[tuple[Summary, xr.Dataset]]:
+    """Yield each point of the grid that has any run finished, with its results."""
+    axes = grid_axes(dataset)
+    for index in np.ndindex(*(dataset.sizes[axis] for axis in axes)):
+        one = dataset.isel(dict(zip(axes, index, strict=True)))
+        if not axes or "finished" not in one or one["finished"].any():
+            yield {axis: one[axis].item() for axis in axes}, one
 
 
 def usable(dataset: xr.Dataset, name: str) -> xr.DataArray:
@@ -58,13 +82,13 @@ def over_seeds(dataset: xr.Dataset, name: str) -> xr.Dataset:
     return xr.Dataset({key: (template.dims, a) for key, a in arrays.items()}, template.coords)
 
 
-def summarise(dataset: xr.Dataset) -> dict[str, Any]:
+def summarise(dataset: xr.Dataset) -> Summary:
     """Count the runs, and give the mean of each one-number output at each grid point."""
     axes = grid_axes(dataset)
     everywhere = xr.DataArray(False).expand_dims({n: dataset[n].values for n in ["seed", *axes]})
     diverged = (everywhere | _diverged(dataset)).sum("seed")
     present = dataset.get("finished", ~everywhere).sum("seed")
-    summary: dict[str, Any] = {
+    summary: Summary = {
         "experiment": dataset.attrs["experiment"],
         "precision": dataset.attrs["precision"],
         "seeds": dataset.sizes["seed"],
@@ -73,6 +97,8 @@ def summarise(dataset: xr.Dataset) -> dict[str, Any]:
         "diverged_runs": int(diverged.sum()),
         "grid_points": diverged.size,
     }
+    if "data" in dataset.attrs:
+        summary["simulated"] = dataset.attrs["data"] == "simulated"
     columns = {}
     for name, variable in dataset.data_vars.items():
         if name not in ("diverged", "finished") and {*variable.dims} == {"seed", *axes}:
@@ -94,15 +120,23 @@ def summarise(dataset: xr.Dataset) -> dict[str, Any]:
     return summary
 
 
-def estimate(values: Any) -> list[float | None]:
+def estimate(values: ArrayLike) -> Estimate:
     """Return the mean of the finite values over seeds, and the ends of its 95% t interval."""
-    statistics = over_seeds(
-        xr.Dataset({"x": ("seed", np.asarray(values))}, attrs={"axes": "[]"}), "x"
-    )
-    return [number(statistics[key]) for key in ("mean", "low", "high")]
+    alone = xr.Dataset({"x": ("seed", np.asarray(values))}, attrs={"axes": "[]"})
+    return Estimate(*(number(over_seeds(alone, "x")[key]) for key in Estimate._fields))
 
 
-def number(value: Any) -> float | None:
+def quantiles(values: ArrayLike) -> np.ndarray:
+    """Return the median, 5% and 95% points over seeds, the first axis. Infinity may be a value."""
+    return np.quantile(values, [0.5, 0.05, 0.95], axis=0, method="inverted_cdf")
+
+
+def spread(values: ArrayLike) -> Spread:
+    """Return the `quantiles` of one number for each seed."""
+    return Spread(*map(number, quantiles(values)))
+
+
+def number(value: ArrayLike) -> float | None:
     """Return one number as JSON can hold it: None in place of NaN or infinity."""
     return np.asarray(value).item() if np.isfinite(value) else None
 

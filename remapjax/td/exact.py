@@ -12,10 +12,10 @@ from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Bool, Float, Int
 
+from remapjax._core.checks import ArrayLike
+from remapjax._core.linalg import one_at_a_time, solve
+from remapjax._core.numerics import dot
 from remapjax._core.precision import in_current_precision, in_float64, keep_digits
-from remapjax.checks import ArrayLike
-from remapjax.linalg import one_at_a_time, solve
-from remapjax.numerics import dot
 from remapjax.space.policy import Policy
 from remapjax.td import inputs
 from remapjax.td.update import expected_update

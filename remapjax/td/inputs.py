@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
-from remapjax import checks
-from remapjax.checks import ArrayLike, require
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
 from remapjax.space.policy import Policy, require_policy
 
 Schedule = Callable[[Array], Any]

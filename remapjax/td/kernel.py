@@ -3,6 +3,7 @@
 Learners go in groups. A group's paths are walked side by side, which hides each step's wait for
 memory, and learners with the same path walk it once. Then each learner in turn makes its updates
 along that stretch, so that an update reads its rows of features twice from the fastest cache.
+Many learners that differ only in their rates and weights instead make theirs as matrix products.
 """
 
 from collections.abc import Callable
@@ -12,6 +13,7 @@ import numpy as np
 
 from remapjax._core.native import frames
 from remapjax._core.native.frames import Frame, length, operand, result, scratch
+from remapjax._core.native.products import multiply
 from remapjax._core.native.vectors import (
     Pointer,
     Vector,
@@ -34,7 +36,8 @@ from remapjax.td.native import DRAWS, MOST_LEARNERS, MOST_PATHS
 ALIASES, STREAM, FEATURES, REWARDS, DISCOUNTS, TRACE_DECAY, RATES = range(7)
 TRIANGLES, TARGETS, REMAINDERS, ENDS, SPAN, FIRST_WEIGHTS, FIRST_TRACE, FIRST_STATE = range(7, 15)
 WEIGHTS, TRACE, STATE, ERRORS, TAIL = range(5)
-STATES, ENTRIES, COINS, VALUES, GAINS, PATHS, PATH_OF, TAILS = range(5, 13)
+STATES, ENTRIES, COINS, VALUES, GAINS, PATHS, PATH_OF, TAILS, BLOCK, ACROSS = range(5, 15)
+_FEWEST_TOGETHER = 8
 
 
 def handler(real: type) -> Callable[[int], int]:
@@ -58,9 +61,20 @@ def handler(real: type) -> Callable[[int], int]:
             for update in range(first_update, end_update, stretch):
                 updates = min(stretch, end_update - update)
                 _walk(frame, paths, update * steps, updates * steps)
-                for member in range(learners):
-                    path = states + path_of[member] * room
-                    tails[member] += _learn(frame, first + member, path, update, updates, real)
+                member = 0
+                while member < learners:
+                    path, sums = states + path_of[member] * room, tails + member
+                    alike = _count_alike(
+                        frame, first + member, path_of + member, learners - member, real
+                    )
+                    if alike >= _FEWEST_TOGETHER:
+                        _learn_together(
+                            frame, first + member, alike, path, update, updates, sums, real
+                        )
+                    else:
+                        alike = 1
+                        sums[0] += _learn(frame, first + member, path, update, updates, real)
+                    member += alike
                 for number in range(paths):
                     states[number * room] = states[number * room + updates * steps]
             for member in range(learners):
@@ -168,17 +182,9 @@ def _learn(frame: Frame, learner: int, path: Pointer, first: int, updates: int, 
         operand(frame, RATES, learner, real),
     )
     span, ends = operand(frame, SPAN, learner, np.int32), operand(frame, ENDS, learner, np.int32)
-    triangles = operand(frame, TRIANGLES, learner, real)
-    targets = operand(frame, TARGETS, learner, real)
-    remainders = operand(frame, REMAINDERS, learner, real)
     weights, trace = result(frame, WEIGHTS, learner, real), result(frame, TRACE, learner, real)
-    errors, values = result(frame, ERRORS, learner, real), scratch(frame, VALUES, real)
-    gains = scratch(frame, GAINS, real)
-    meters, rank, records = (
-        length(frame, TARGETS, -2),
-        length(frame, TARGETS, -1),
-        length(frame, ENDS, -1),
-    )
+    values, gains = scratch(frame, VALUES, real), scratch(frame, GAINS, real)
+    meter, records = _meter(frame, learner, real), length(frame, ENDS, -1)
     steps, tail_start, last_rate = np.int64(span[2]), span[3], length(frame, RATES, -1) - 1
     record, tail = _count_up_to(ends, records, first), 0.0
 
@@ -205,15 +211,135 @@ def _learn(frame: Frame, learner: int, path: Pointer, first: int, updates: int, 
             _add_rows(trace, real(1), features, width, states, values, steps)
 
         due = record < records and ends[record] == update + 1
-        for meter in range(meters if due else update >= tail_start):
-            triangle, target = triangles + meter * rank * width, targets + meter * rank
-            error = remainders[meter] + _miss(triangle, target, rank, width, weights)
-            if due:
-                errors[meter * records + record] = error
-            if meter == 0 and update >= tail_start:
-                tail += error
+        if due or update >= tail_start:
+            error = _measure(meter, weights, record if due else -1)
+            tail += error if update >= tail_start else 0
         record += due
     return tail
+
+
+@compiled
+def _count_alike(frame: Frame, first: int, path_of: Pointer, most: int, real: Any) -> int:
+    """Count the learners from `first` on that have no trace, and share its path and its task."""
+    short_loops()
+    if most < _FEWEST_TOGETHER or frames.result_length(frame, BLOCK, -2) == 1:
+        return 1
+    for member in range(most):
+        if (
+            path_of[member] != path_of[0]
+            or operand(frame, TRACE_DECAY, first + member, real)[0] != 0
+        ):
+            return member
+        for shared in range(FEATURES, DISCOUNTS + 1):
+            own = frames.operand_address(frame, shared, first + member, real)
+            if own != frames.operand_address(frame, shared, first, real):
+                return member
+    return most
+
+
+@compiled
+def _learn_together(
+    frame: Frame,
+    leader: int,
+    count: int,
+    path: Pointer,
+    first: int,
+    updates: int,
+    tails: Pointer,
+    real: Any,
+) -> None:
+    """Do as `_learn` for learners that are alike, with a column of each matrix for each."""
+    short_loops()
+    features, width = operand(frame, FEATURES, leader, real), length(frame, FEATURES, -1)
+    rewards, discounts = (
+        operand(frame, REWARDS, leader, real),
+        operand(frame, DISCOUNTS, leader, real),
+    )
+    span, ends = operand(frame, SPAN, leader, np.int32), operand(frame, ENDS, leader, np.int32)
+    steps, tail_start, records = np.int64(span[2]), span[3], length(frame, ENDS, -1)
+    block, weights, size = (
+        scratch(frame, BLOCK, real),
+        scratch(frame, ACROSS, real),
+        lanes(features),
+    )
+    across, record = count + -count % size, _count_up_to(ends, records, first)
+    changes, rates = weights + width * across, weights + 2 * width * across
+    values = rates + across
+    for member in range(across):  # The last learner fills any spare columns.
+        own = result(frame, WEIGHTS, leader + min(member, count - 1), real)
+        for cell in range(width):
+            weights[cell * across + member] = own[cell]
+
+    for update in range(first, first + updates):
+        if update == first or length(frame, RATES, -1) > 1:
+            turn = min(update - span[0], length(frame, RATES, -1) - 1)
+            for member in range(across):
+                rates[member] = operand(frame, RATES, leader + min(member, count - 1), real)[turn]
+        states = path + (update - first) * steps
+        for step in range(steps + 1):
+            for cell in range(0, width, size):
+                store(block + (step * width + cell), load(features + (states[step] * width + cell)))
+        multiply(values, block, width, 1, weights, steps + 1, width, across, False, False)
+        for step in range(steps):
+            reward, discount = rewards[states[step]], discounts[states[step]]
+            for member in range(0, across, size):
+                here = values + (step * across + member)
+                store(
+                    here,
+                    load(rates + member) * (reward + discount * load(here + across) - load(here)),
+                )
+        multiply(changes, block, 1, width, values, width, steps, across, False, False)
+        for place in range(0, width * across, size):
+            store(weights + place, load(weights + place) + load(changes + place))
+
+        due = record < records and ends[record] == update + 1
+        if due or update >= tail_start or update == first + updates - 1:
+            for member in range(count):
+                own = result(frame, WEIGHTS, leader + member, real)
+                for cell in range(width):
+                    own[cell] = weights[cell * across + member]
+                if due or update >= tail_start:
+                    error = _measure(
+                        _meter(frame, leader + member, real), own, record if due else -1
+                    )
+                    tails[member] += error if update >= tail_start else 0
+        record += due
+
+
+@compiled
+def _meter(frame: Frame, learner: int, real: Any) -> tuple[Any, ...]:
+    """Return what `_measure` needs of a learner."""
+    triangles, targets = (
+        operand(frame, TRIANGLES, learner, real),
+        operand(frame, TARGETS, learner, real),
+    )
+    remainders, errors = (
+        operand(frame, REMAINDERS, learner, real),
+        result(frame, ERRORS, learner, real),
+    )
+    meters, rank = length(frame, TARGETS, -2), length(frame, TARGETS, -1)
+    return (
+        triangles,
+        targets,
+        remainders,
+        errors,
+        meters,
+        rank,
+        length(frame, FEATURES, -1),
+        length(frame, ENDS, -1),
+    )
+
+
+@inline
+def _measure(meter: tuple[Any, ...], weights: Pointer, record: int) -> float:
+    """Return the plain error. Unless `record` is -1, write the error under each weighting there."""
+    triangles, targets, remainders, errors, meters, rank, width, records = meter
+    for number in range(meters - 1 if record >= 0 else 0, -1, -1):
+        triangle, target = triangles + number * rank * width, targets + number * rank
+        error = remainders[number] + _miss(triangle, target, rank, width, weights)
+        if record >= 0:
+            errors[number * records + record] = error
+    return error
 
 
 @inline

@@ -10,10 +10,10 @@ from jax import Array, lax
 from jax.tree_util import Partial
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
-from remapjax import checks
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
 from remapjax._core.native import on_cpu
-from remapjax.checks import ArrayLike, require
-from remapjax.numerics import dot
+from remapjax._core.numerics import dot
 from remapjax.space.policy import Policy
 from remapjax.space.walk import MAX_STEPS, start_walk
 from remapjax.td import inputs, native, plain

@@ -129,6 +129,7 @@ def _call(given: Operands, plan: Plan) -> Results:
     kinds = [np.uint32] * 2 + [real] * 8 + [np.int32] * 2 + [real] * 2 + [np.int32]
     chex.assert_equal([array.dtype for array in given], kinds)
 
+    together = steps if steps <= _STRETCH else 0
     results: list[native.Buffer] = [
         ((cells,), real),
         ((cells,), real),
@@ -144,5 +145,10 @@ def _call(given: Operands, plan: Plan) -> Results:
         ((MOST_PATHS, 16), np.uint8),  # Each path's table and stream.
         ((MOST_LEARNERS,), np.int32),  # Each learner's path,
         ((MOST_LEARNERS, 8), np.uint8),  # and its sum over the tail.
+        ((together + 4 if together else 1, cells), real),  # The rows that alike learners share,
+        (
+            (2 * cells + together + 5, MOST_LEARNERS),
+            real,
+        ),  # and their weights, changes, rates and values.
     ]
     return Results(*native.call("remapjax.td.kernel", given, results, scratch))

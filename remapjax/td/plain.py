@@ -13,7 +13,7 @@ from jax import Array, lax
 from jax.tree_util import Partial
 from jaxtyping import Float, Int
 
-from remapjax.numerics import UNCHECKED, compensated_add, dot
+from remapjax._core.numerics import UNCHECKED, compensated_add, dot
 from remapjax.space.policy import Policy
 from remapjax.space.walk import walk
 from remapjax.td.update import expected_update, summed_update

@@ -21,10 +21,10 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Bool, Float
 
-from remapjax import checks
-from remapjax.checks import ArrayLike
-from remapjax.linalg import solve
-from remapjax.numerics import dot
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike
+from remapjax._core.linalg import solve
+from remapjax._core.numerics import dot
 from remapjax.space.policy import Policy
 from remapjax.td import inputs
 from remapjax.td.learner import MAX_STEPS_PER_UPDATE, recorded_updates

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from remapjax.numerics import dot, take
+from remapjax._core.numerics import dot, take
 from remapjax.space.policy import Policy
 from remapjax.td.values import solve_values
 

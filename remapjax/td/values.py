@@ -10,10 +10,10 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.linalg import qr, solve
+from remapjax._core.numerics import compensated_add, dot
 from remapjax._core.precision import in_current_precision, in_float64, keep_digits
-from remapjax.checks import ArrayLike, require
-from remapjax.linalg import qr, solve
-from remapjax.numerics import compensated_add, dot
 from remapjax.space.policy import Policy
 from remapjax.td.inputs import as_features, as_task, as_vector, unrounded
 

@@ -1,3 +1,4 @@
+import dataclasses
 import inspect
 import json
 
@@ -6,9 +7,7 @@ import numpy as np
 import pytest
 import toy
 
-from remapjax import cli, experiments, fields, load, space, td
-from remapjax.cli.options import Reading
-from remapjax.space.tracking import MAX_GAP
+from remapjax import cli, experiments, fields, load, recordings, space, td
 
 SMALL = "--learners", 16, "--num-updates", 300
 
@@ -82,9 +81,8 @@ def test_the_command_line_s_defaults_are_the_library_s():
     config = vars(experiments.get("recorded-td").config)
     options = inspect.signature(cli.recording_commands.learn).parameters
     shared = {name: option.default for name, option in options.items() if name in config}
-    assert len(shared) == 9
+    assert len(shared) == 10
     assert shared.items() <= config.items()
-    assert Reading().max_gap == MAX_GAP
 
 
 def test_td_learning_over_a_grid(command, tmp_path):
@@ -147,3 +145,53 @@ def test_list(command):
 def test_run_refuses_bad_input(command, tmp_path, arguments, message):
     command("run", *arguments, "--out", tmp_path / "out", refused=message)
     assert not (tmp_path / "out").exists()
+
+
+def test_simulate_writes_the_study_that_the_library_makes(command, tmp_path):
+    options = "--sessions", 1, "--seed", 3, "--attraction", 0.2
+    file = command("simulate", tmp_path / "study", *options, "--json")["study"]
+    read, made = (
+        recordings.read_study(file),
+        recordings.simulate_study(3, num_sessions=1, attraction=0.2),
+    )
+    assert read.simulated
+    (ours,), (theirs,) = read.sessions, made.sessions
+    np.testing.assert_allclose(ours.goals, theirs.goals)
+    trains = (np.concatenate(session.post.spike_times) for session in (ours, theirs))
+    np.testing.assert_allclose(*trains, atol=1e-5)
+    command("simulate", tmp_path / "study", *options, refused="is in use")
+
+
+@pytest.mark.parametrize("policy", ["goal-seeking", "foraging"])
+def test_td_learning_s_other_policies_are_not_the_random_walk(policy):
+    experiment = experiments.get("td-learning")
+
+    def chain(name):
+        config = dataclasses.replace(experiment.config, policy=name, bin_size=0.1)
+        bins, _, found, rewards = experiment.prepare(config).inputs
+        squares = ((bins[:, None] - bins) ** 2).sum(axis=-1)
+        stride = found.stationary @ (found.to_matrix() * squares).sum(axis=1)
+        return float(found.stationary @ rewards), stride
+
+    (reward, stride), (usual_reward, usual_stride) = chain(policy), chain("random-walk")
+    if policy == "goal-seeking":
+        assert reward > 1.5 * usual_reward
+    else:
+        assert reward == pytest.approx(usual_reward, rel=0.4)
+        assert stride != pytest.approx(usual_stride, rel=0.05)
+
+
+@pytest.mark.slow
+def test_td_learning_ends_near_its_fixed_point_under_each_policy(command, tmp_path):
+    settings = (
+        "--set",
+        "policy=goal-seeking,foraging",
+        "--set",
+        "bin_size=0.1",
+        "--set",
+        "num_cells=9",
+    )
+    command("run", "td-learning", *settings, "--seeds", 8, "--out", tmp_path)
+    found = load(tmp_path)
+    final = found["final_relative_value_error"].mean("seed")
+    np.testing.assert_allclose(final, found["fixed_point_relative_value_error"], rtol=0.1)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from remapjax import contexts, recordings
+from remapjax import analysis, contexts, recordings
 
 
 def same_partition(labels, truth):
@@ -60,6 +60,10 @@ def test_angles_gaps_and_a_proposal(command, tmp_path, monkeypatch):
     assert summary["contexts"][1]["centre"]["heading"] == pytest.approx(180, abs=10)
     assert f"from visit {summary['splits'][0]['from_visit']}" in command(*options)
     assert [path.name for path in tmp_path.glob("*/contexts.png")] == ["contexts.png"]
+    visits = recordings.read_visits("t.xlsx", degrees=["Heading"], labels=["guess"])
+    found = analysis.find_contexts(visits, proposals=["guess"])
+    assert command(*options).startswith(str(found))
+    assert found.summary["splits"] == summary["splits"]
     command("contexts", "t.xlsx", "--radians", "heading", refused="use --degrees")
 
 

@@ -8,17 +8,16 @@ from formats import write_neuroscope, write_nwb, write_table
 from scipy import stats
 
 from remapjax import experiments, fields, load, recordings, space, sweep, td
-from remapjax.experiments import _comparison
-from remapjax.sweeps import paired
+from remapjax.analysis import conditions, effects
 
 
 def test_padded_sessions_give_what_each_gives_alone(small_study, float64):
-    config = _comparison.ComparisonConfig(num_updates=300, num_decoys=19, bin_size=0.12)
+    config = conditions.ComparisonConfig(num_updates=300, num_decoys=19, bin_size=0.12)
     matched = [config.match(session) for session in small_study.sessions]
     assert len({session.rates.shape for session in matched}) == 2
-    tasks = _comparison.stack(config, matched, [session.goals for session in small_study.sessions])
+    tasks = conditions.stack(config, matched, [session.goals for session in small_study.sessions])
     keys = jax.random.split(jax.random.key(0), 40)
-    found = jax.jit(jax.vmap(lambda key: _comparison.compare(key, config, tasks)))(keys)
+    found = jax.jit(jax.vmap(lambda key: conditions.compare(key, config, tasks)))(keys)
     rng = np.random.default_rng(0)
     for session, policy, phase in (0, 0, 1), (1, 1, 0):
         one, at = matched[session], (session, policy, phase)
@@ -72,11 +71,11 @@ def test_chosen_records_are_those_of_the_full_curve():
 
 def test_the_paired_test_is_scipy_s_and_one_session_has_none():
     before, after = np.random.default_rng(0).normal([[0], [0.5]], 1, (2, 13))
-    found, oracle = paired.paired_test(after - before), stats.ttest_rel(after, before)
+    found, oracle = effects.paired_test(after - before), stats.ttest_rel(after, before)
     expected = [oracle.statistic, oracle.pvalue, *oracle.confidence_interval()]
     assert [found[key] for key in ("t", "p", "low", "high")] == pytest.approx(expected)
-    assert paired.paired_test(np.array([0.3, np.nan]))["p"] is None
-    assert paired.paired_test(np.zeros(5))["p"] is None
+    assert effects.paired_test(np.array([0.3, np.nan]))["p"] is None
+    assert effects.paired_test(np.zeros(5))["p"] is None
 
 
 def test_figure_3_and_its_controls(command, tmp_path, verdicts):

@@ -8,7 +8,8 @@ import pytest
 import xarray as xr
 
 from remapjax import experiments
-from remapjax.report import claims, runs, verdicts
+from remapjax.report import verdicts
+from remapjax.sweeps import Claim, Trial
 
 
 class Page(HTMLParser):
@@ -60,18 +61,15 @@ def test_a_verdict_changes_when_its_effect_is_switched_off(command, tmp_path):
 )
 def test_an_effect_must_beat_both_zero_and_its_control(effects, expected):
     noise, control = np.random.default_rng(0).normal([[0], [1]], 0.5, (2, 30))
-    trials = [verdicts.Trial("", effect + noise, control) for effect in effects]
-    claim = verdicts.Claim("", "", "", "", "toy", lambda _: trials)
-    assert (
-        verdicts.judge(claim, {"run": xr.Dataset(attrs={"experiment": "toy"})})["verdict"]
-        == expected
-    )
+    trials = [Trial("", effect + noise, control) for effect in effects]
+    claim = Claim("", "", "", "", lambda _: trials)
+    assert verdicts.judge(claim, {"run": xr.Dataset()})["verdict"] == expected
 
 
 def test_a_share_that_the_control_reaches_too_does_not_pass():
-    trials = [verdicts.Trial("", np.ones(200, bool), np.arange(200) < count) for count in (20, 150)]
-    claim = verdicts.Claim("", "", "", "", "toy", lambda _: trials, threshold=0.5)
-    found = verdicts.judge(claim, {"run": xr.Dataset(attrs={"experiment": "toy"})})
+    trials = [Trial("", np.ones(200, bool), np.arange(200) < count) for count in (20, 150)]
+    claim = Claim("", "", "", "", lambda _: trials, threshold=0.5)
+    found = verdicts.judge(claim, {"run": xr.Dataset()})
     assert [trial["reason"] for trial in found["trials"]] == ["", "seen in the control too"]
 
 
@@ -84,8 +82,9 @@ def test_a_part_adds_to_the_report(command, tmp_path):
 
 
 def test_every_claim_has_a_run_and_every_run_a_claim():
-    planned = {run.experiment for run in runs.plan(full=True)}
-    assert planned == {claim.experiment for claim in claims.CLAIMS} <= {*experiments.names()}
+    found = list(map(experiments.get, experiments.names()))
+    assert [bool(one.claims) for one in found] == [bool(one.runs) for one in found]
+    assert sum(len(one.claims) for one in found) == 16
 
 
 @pytest.mark.parametrize(

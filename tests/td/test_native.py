@@ -80,7 +80,7 @@ def test_any_sizes_and_nest_of_vmaps_follow_the_numpy_loop(float64, seed):
     def learner(key, features, policy, rewards, discount, decay, weights, rate):
         return td.learn(
             key, features, policy, rewards, discount=discount, trace_decay=decay,
-            initial_weights=weights, 
+            initial_weights=weights,
             learning_rate=(lambda n: rate / (1 + n)) if scheduled else rate,
             steps_per_update=steps, num_updates=updates, average_last=last, record_weighted=True,
             **records,
@@ -141,13 +141,33 @@ def test_long_schedules_and_long_updates_run_on_across_their_parts(
     assert_close(found.final_error, errors[1:].mean(), 1e-10)
 
 
-def test_more_learners_on_one_path_than_a_group_holds():
-    task, rates = problem(np.random.default_rng(1), 9, 5), np.linspace(0.001, 0.01, 70)
-    found = jax.vmap(lambda rate: td.learn(KEYS[0], *task, learning_rate=rate, num_updates=3))(
-        rates
+@pytest.mark.parametrize(("learners", "cells", "steps"), [(70, 5, 3), (9, 35, 70)])
+def test_many_rates_on_each_path(tolerance, learners, cells, steps):
+    task, rates = (
+        problem(np.random.default_rng(1), 9, cells),
+        np.linspace(0.01, 0.1, learners) / steps,
     )
-    expected = [by_hand(KEYS[0], *task, 0.9, 0, np.zeros(5), [rate] * 3, 20)[-1] for rate in rates]
-    assert_close(found.weights, expected, 1e-5)
+    options = {"steps_per_update": steps, "num_updates": 31, "record_every": 9, "average_last": 5}
+
+    def learn(key, rate):
+        start = rate * np.ones(cells)
+        return td.learn(
+            key, *task, learning_rate=lambda n: rate / (1 + n), initial_weights=start, **options
+        )
+
+    found = jax.jit(jax.vmap(jax.vmap(learn, (0, None)), (None, 0)))(KEYS[:2], rates)
+    for number, path in np.ndindex(learners, 2):
+        rate, one = (
+            rates[number],
+            jax.tree.map(lambda x, at=(number, path): np.asarray(x)[at], found),
+        )
+        history = by_hand(
+            KEYS[path], *task, 0.9, 0, np.full(cells, rate), rate / np.arange(1, 32), steps
+        )
+        errors = squared_misses(history, *task, 0.9).sum(axis=1)
+        assert_close(one.weights, history[-1], tolerance)
+        assert_close(one.value_error, errors[[8, 17, 26, 30]], tolerance)
+        assert_close(one.final_error, errors[-5:].mean(), tolerance)
 
 
 def test_a_cpu_calls_the_kernel_unless_told_not_to():

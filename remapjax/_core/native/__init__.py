@@ -17,7 +17,7 @@ import numpy as np
 from jax import Array, ShapeDtypeStruct, lax
 from jax.custom_batching import custom_vmap
 
-from remapjax.checks import ArrayLike
+from remapjax._core.checks import ArrayLike
 
 VECTOR_BYTES = 64
 

@@ -126,7 +126,7 @@ def _address(frame: Frame, buffer: Any, column: int, item: int, size: int) -> in
     axes = _from_end(layout, -2)
     for axis in range(axes):
         row = pointer_to(layout.data, np.int32) + axis * _from_end(layout, -1)
-        rest = int(np.uint32(item) // np.uint32(row[0])) if axis < axes - 1 else 0
+        rest: Any = np.int64(np.uint32(item) // np.uint32(row[0])) if axis < axes - 1 else 0
         place += (item - rest * row[0]) * row[column]
         item = rest
     for axis in range(axes - buffer.rank, 0):

@@ -1,0 +1,75 @@
+"""Numbers and summaries in words, for a person at a terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+Summary: TypeAlias = dict[str, Any]
+"""Results by name, made of what JSON can hold."""
+
+
+class Estimate(NamedTuple):
+    """A mean and its 95% interval. None stands for a number that could not be had."""
+
+    mean: float | None
+    low: float | None
+    high: float | None
+
+
+class Spread(NamedTuple):
+    """A median, and the 5% and 95% points. None stands for never."""
+
+    median: float | None
+    low: float | None
+    high: float | None
+
+
+def pairs(summary: Mapping[str, object]) -> Iterator[str]:
+    """Give each name beside its value, and say what any brackets hold."""
+    rows, kinds = [], {type(value) for value in summary.values()}
+    for name, value in summary.items():
+        if isinstance(value, Estimate | Spread):
+            # In JSON these are bare lists, so their names may spell out what the brackets say here.
+            name = name.replace("_mean_low_high", "").replace("_median_5_95", "")
+            rows.append((name.replace("_", " "), interval(*value)))
+        else:
+            rows.append((str(name).replace("_", " "), brief(value)))
+    yield from columns(rows)
+    if Estimate in kinds:
+        yield "Brackets after a mean hold its 95% interval."
+    if Spread in kinds:
+        yield "Brackets after a median hold the 5% and 95% points."
+
+
+def interval(middle: float | None, low: float | None, high: float | None) -> str:
+    """Spell a value, with its interval if it has one."""
+    return brief(middle) + (f" [{brief(low)}, {brief(high)}]" if low is not None else "")
+
+
+def brief(value: object) -> str:
+    """Spell a value briefly."""
+    if isinstance(value, list | tuple):
+        return ", ".join(map(brief, value))
+    if isinstance(value, float):
+        return f"{value:z.4g}"
+    if type(value) is int:
+        return f"{value:,}"
+    return "none" if value is None else str(value)
+
+
+def counted(count: int, noun: str) -> str:
+    """Spell a count with its noun, such as "2 contexts"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def causes(counts: Mapping[str, int]) -> str:
+    """Spell the counts that are not 0."""
+    found = [f"{count:,} {cause.replace('_', ' ')}" for cause, count in counts.items() if count]
+    return ", ".join(found) or "none"
+
+
+def columns(rows: Sequence[Sequence[str]], first_width: int = 0) -> Iterator[str]:
+    """Line rows up."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        yield "  ".join([cells[0].ljust(first_width), *cells[1:]]).rstrip()

@@ -1,0 +1,261 @@
+"""Kuo et al.'s Figure 3: learners under each phase's policy, on each phase's features.
+
+Sessions are padded to one shape, so that a study of any sizes compiles once.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jax import Array
+from jaxtyping import PRNGKeyArray
+
+from remapjax import fields, recordings, space, td
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike
+from remapjax._core.precision import in_current_precision, in_float64, keep_digits
+from remapjax.analysis import learners
+from remapjax.recordings.study import PHASES
+from remapjax.space.rewards import bumps, require_width
+from remapjax.sweeps import parameter
+from remapjax.td import exact
+
+_CONDITIONS = "session", "policy", "features"
+DIMS = {
+    "relative_value_error": (*_CONDITIONS, "update"),
+    "error_drop": _CONDITIONS,
+    "updates_to_half_drop": _CONDITIONS,
+    "diverged": _CONDITIONS,
+    "initial_error": ("session", "policy"),
+    "fixed_point_error_drop": _CONDITIONS,
+    "floor_error_drop": _CONDITIONS,
+    "decoy_error_drop": (*_CONDITIONS, "decoy"),
+}
+SHARED = "initial_error", "fixed_point_error_drop", "floor_error_drop", "decoy_error_drop"
+Tree = TypeVar("Tree")
+_DECOY_CLEARANCE = 3  # Reward widths between a decoy and any true goal.
+_NOWHERE = 1e6  # Metres: the place of a bin or goal that is only padding.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonConfig(learners.RecordingConfig):
+    """How phases are matched, and how many decoys are drawn."""
+
+    final_fraction: float = parameter(
+        0.5, "Last share of the updates that the final error averages", static=True
+    )
+    match_sampling: bool = parameter(True, "Make both phases' maps from equal time and spikes")
+    num_decoys: int = parameter(199, "Sets of decoy goals in the null; 19 can just reach p = 0.05")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.count("num_decoys", self.num_decoys, least=19, most=10_000)
+        checks.positive("bin_size", self.bin_size)
+        require_width(self.reward_width, self.bin_size)
+
+    @property
+    def recorded_updates(self) -> list[int]:
+        """The points of a curve. Half the drop comes early, so they are evenly spaced in log."""
+        spaced = np.geomspace(1, self.num_updates, self.num_records + 1)[1:]
+        return np.unique(spaced.round().astype(int)).tolist()
+
+    def match(self, session: recordings.Session) -> recordings.Matched:
+        """Put a session's phases on shared bins."""
+        names = "bin_size", "smoothing", "min_speed", "step", "match_sampling"
+        options = {name: getattr(self, name) for name in names}
+        half_width = self.kernel_width * self.bin_size
+        return recordings.match_phases(session, half_width=half_width, **options)
+
+
+class Tasks(NamedTuple):
+    """Sessions side by side: each array leads with the session.
+
+    Attributes:
+        number: Chooses the session's random paths.
+        rates: (phase, bins, cells), 0 in the padding.
+        share_of_bins: How much of the bins' axis is not padding.
+        policies: One for each phase.
+        centres: (bins, xy).
+        goals: (1 + decoys, goals, xy), the true ones first.
+    """
+
+    number: ArrayLike
+    rates: ArrayLike
+    share_of_bins: ArrayLike
+    policies: space.Policy
+    centres: ArrayLike
+    goals: ArrayLike
+
+
+def stack(
+    config: ComparisonConfig, matched: Sequence[recordings.Matched], goals: ArrayLike
+) -> Tasks:
+    """Pad sessions to one shape, and draw their decoys."""
+    bins = max(session.arena.num_bins for session in matched)
+    slots = max(policy.successors.shape[1] for session in matched for policy in session.policies)
+    space.policy.require_size(2 * len(matched) * bins, slots)
+
+    def stacked(trees: Sequence[space.Policy]) -> space.Policy:
+        return jax.tree.map(lambda *arrays: np.stack(arrays), *trees)
+
+    policies = [stacked([p.padded(bins, slots) for p in session.policies]) for session in matched]
+    places = [
+        np.concatenate([[true], draw_decoys(config, session.arena, true, number)])
+        for number, (session, true) in enumerate(zip(matched, goals, strict=True))
+    ]
+    return Tasks(
+        np.arange(len(matched)),
+        keep_digits(padded([session.rates for session in matched], 0)),
+        np.array([session.arena.num_bins / bins for session in matched]),
+        stacked(policies),
+        padded([session.arena.centres for session in matched], _NOWHERE),
+        padded(places, -_NOWHERE),
+    )
+
+
+def draw_decoys(
+    config: ComparisonConfig, arena: space.Arena, goals: ArrayLike, number: int
+) -> np.ndarray:
+    """Return (decoys, goals, xy) bin centres clear of the true goals, or else the furthest half."""
+    clearance = np.linalg.norm(arena.centres[:, None] - goals, axis=-1).min(axis=1)
+    clear = clearance >= min(_DECOY_CLEARANCE * config.reward_width, np.median(clearance))
+    shape = len(goals), *arena.mask.shape
+    # Each square of the grid keeps its lot, so a bin more or less changes few of the decoys.
+    lots = np.random.default_rng(number).spawn(config.num_decoys)
+    chosen = [lot.random(shape)[:, arena.mask][:, clear].argmax(1) for lot in lots]
+    return arena.centres[clear][np.array(chosen)]
+
+
+def padded(arrays: Sequence[np.ndarray], fill: float = np.nan) -> np.ndarray:
+    """Stack arrays of different shapes."""
+    result = np.full((len(arrays), *np.max([array.shape for array in arrays], axis=0)), float(fill))
+    for row, array in zip(result, arrays, strict=True):
+        row[tuple(map(slice, array.shape))] = array
+    return result
+
+
+def compare(key: PRNGKeyArray, config: ComparisonConfig, tasks: Tasks) -> dict[str, Array]:
+    """Run one learner in each condition of each session, beside the exact references."""
+    sampled = jax.vmap(lambda task: _learners_of(key, config, task))(in_current_precision(tasks))
+    solve = in_float64(partial(references, config.reward_width))
+    return sampled | jax.lax.map(
+        lambda task: solve(task, config.discount, config.trace_decay), tasks
+    )
+
+
+def _features(task: Tasks) -> Array:
+    return jax.vmap(fields.normalise)(task.rates) * jnp.sqrt(task.share_of_bins)
+
+
+def _rewards(width: float, task: Tasks, goals: Array) -> Array:
+    return bumps(task.centres[:, None] - goals[None], width)
+
+
+def _in_each_condition(function: Callable[[Array, space.Policy], Tree], task: Tasks) -> Tree:
+    """Call `function(features, policy)` for (policy, features). A policy's two share one path."""
+    results = jax.vmap(jax.vmap(function, (0, None)), (None, 0))(_features(task), task.policies)
+    # Rounding depends on the place in a batch, and must not tell equal features apart.
+    equal = (task.rates[0] == task.rates[1]).all()
+    return jax.tree.map(lambda x: jnp.where(equal, x[:, :1], x), results)
+
+
+def _learners_of(key: PRNGKeyArray, config: ComparisonConfig, task: Tasks) -> dict[str, Array]:
+    updates, rewards = config.recorded_updates, _rewards(config.reward_width, task, task.goals[0])
+    options: dict[str, Any] = config.learning() | {
+        "record_at": updates,
+        "average_last": config.average_last,
+    }
+
+    def learn(features: Array, policy: space.Policy) -> dict[str, Array]:
+        run = td.learn(jax.random.fold_in(key, task.number), features, policy, rewards, **options)
+        curve = jnp.append(1, run.value_error / run.initial_error)
+        return {
+            "relative_value_error": curve,
+            "error_drop": run.error_drop,
+            "updates_to_half_drop": _crossing(np.append(0, updates), curve, 1 + run.error_drop / 2),
+            "diverged": run.diverged,
+        }
+
+    return _in_each_condition(learn, task)
+
+
+def _crossing(updates: np.ndarray, curve: Array, level: Array) -> Array:
+    """Return when a curve from 1 first falls to a level, interpolated; NaN if it never does."""
+    after = jnp.argmax(curve <= level)
+    share = (curve[after - 1] - level) / (curve[after - 1] - curve[after])
+    first, last = jnp.asarray(updates)[after - 1], jnp.asarray(updates)[after]
+    return jnp.where(after > 0, first + share * (last - first), jnp.nan)
+
+
+def references(
+    reward_width: float, task: Tasks, discount: Array, trace_decay: Array
+) -> dict[str, Array]:
+    """Solve one session exactly: at its goals, and at each set of decoys."""
+    rewards = jax.vmap(partial(_rewards, reward_width, task))(task.goals)
+
+    def solve(features: Array, policy: space.Policy) -> tuple[Array, Array, Array]:
+        at_each = jax.vmap(exact.solutions, (None, None, 0, None, None))
+        point, floor = at_each(features, policy, rewards, discount, trace_decay)
+        initial = floor.initial_error
+        return point.value_error / initial - 1, floor.value_error[0] / initial[0] - 1, initial[0]
+
+    drops, floor, initial = _in_each_condition(solve, task)
+    return {
+        "fixed_point_error_drop": drops[..., 0],
+        "decoy_error_drop": drops[..., 1:],
+        "floor_error_drop": floor,
+        "initial_error": initial[:, 0],
+    }
+
+
+def theory(config: ComparisonConfig, task: Tasks) -> dict[str, Array]:
+    """Predict one session's mean curves."""
+    task = in_current_precision(task)
+    rewards = _rewards(config.reward_width, task, task.goals[0])
+
+    def predict(features: Array, policy: space.Policy) -> dict[str, Array]:
+        given, zeros = (features, policy, rewards), np.zeros(features.shape[1])
+        return learners.theory_curve(config, given, config.recorded_updates, zeros)
+
+    return _in_each_condition(predict, task)
+
+
+def context(
+    config: ComparisonConfig, study: recordings.Study, matched: Sequence[recordings.Matched]
+) -> xr.Dataset:
+    """Label the outputs, and keep the maps, the goals and what each phase lost."""
+    maps = padded([np.stack([phase.rates for phase in session.whole]) for session in matched])
+    seconds = padded(
+        [np.stack([phase.occupancy for phase in session.whole]) for session in matched]
+    )
+    centres = padded([session.arena.centres for session in matched])
+    variables: dict[str, Any] = {
+        "rate_maps": (
+            ("session", "phase", "bin", "cell"),
+            maps.astype(np.float32),
+            {"units": "Hz"},
+        ),
+        "occupancy": (("session", "phase", "bin"), seconds, {"units": "s"}),
+        "bin_centres": (("session", "bin", "xy"), centres, {"units": "m"}),
+        "goals": (
+            ("session", "goal", "xy"),
+            padded([s.goals for s in study.sessions]),
+            {"units": "m"},
+        ),
+        "bins": ("session", [session.arena.num_bins for session in matched]),
+        "cells": ("session", [session.rates.shape[-1] for session in matched]),
+    }
+    for name in matched[0].used:
+        variables[name] = ("session", "phase"), [session.used[name] for session in matched]
+    coords = {
+        "session": [session.name for session in study.sessions],
+        "update": [0, *config.recorded_updates],
+        "xy": ["x", "y"],
+        **{dim: list(PHASES) for dim in ("phase", "policy", "features")},
+    }
+    return xr.Dataset(variables, coords, {"data": "simulated" if study.simulated else "recorded"})

@@ -1,0 +1,210 @@
+"""A TD learner beside its exact references. Recorded and artificial cells take the same path."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jax import Array
+from jaxtyping import Float, PRNGKeyArray
+
+from remapjax import space, td
+from remapjax._core import checks
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.precision import in_current_precision, in_float64
+from remapjax.recordings.maps import MIN_SPEED, SMOOTHING
+from remapjax.space import kde
+from remapjax.sweeps import parameter
+from remapjax.sweeps.config import require_fields, require_positive
+from remapjax.td import exact
+
+BOX_GOALS = ((0.25, 0.3), (0.72, 0.25), (0.55, 0.75))
+_THEORY_BINS, _THEORY_CELLS = 2048, 256
+DIMS = {
+    "relative_value_error": ("update",),
+    "weights": ("cell",),
+    "expected_relative_value_error": ("update",),
+    "theory_relative_value_error": ("update",),
+    "true_values": ("bin",),
+}
+SHARED = (
+    "expected_relative_value_error",
+    "theory_relative_value_error",
+    "theory_holds",
+    "fixed_point_relative_value_error",
+    "floor_relative_value_error",
+    "initial_error",
+    "independent_cells",
+    "true_values",
+)
+
+
+def require_td_settings(config: object) -> None:
+    """Refuse a config whose settings of Eq. 3 make no sense."""
+    require_positive(config, "learning_rate", "steps_per_update")
+    require_fields(config, "at least 0 and below 1", lambda x: 0 <= x <= 1 - 1e-6, "discount")
+    require_fields(config, "from 0 to 1", lambda x: 0 <= x <= 1, "trace_decay")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnerConfig:
+    """The settings of Eq. 3, and of what is recorded."""
+
+    learning_rate: float = parameter(0.01, "Step size of each update")
+    discount: float = parameter(0.9, "Discount for each step")
+    trace_decay: float = parameter(0.0, "The lambda of TD(lambda); at 0 there is no trace")
+    steps_per_update: int = parameter(20, "Steps summed in one update: the paper's T")
+    num_updates: int = parameter(10_000, "Updates made by each learner")
+    num_records: int = parameter(100, "Points on each learning curve, at most")
+    final_fraction: float = parameter(
+        0.1, "Last share of the updates that the final error averages", static=True
+    )
+
+    def __post_init__(self) -> None:
+        require_td_settings(self)
+        require_positive(self, "num_updates", "num_records")
+        require_fields(self, "from 0 to 1", lambda x: 0 <= x <= 1, "final_fraction")
+        require(
+            self.num_updates * self.steps_per_update < 2**31,
+            f"{self.num_updates:,} updates of {self.steps_per_update:,} steps are past the limit "
+            f"of {2**31 - 1:,} steps for one learner",
+        )
+
+    @property
+    def record_every(self) -> int:
+        """Updates between the points of a curve."""
+        return -(-self.num_updates // self.num_records)
+
+    @property
+    def average_last(self) -> int:
+        """How many of the last updates the final error averages."""
+        return max(1, round(self.final_fraction * self.num_updates))
+
+    def learning(self) -> dict[str, Any]:
+        """Return the options of `td.learn` that decide what is learned."""
+        names = "discount", "trace_decay", "learning_rate", "steps_per_update", "num_updates"
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneLearnerConfig(LearnerConfig):
+    """The settings of a learner on one set of cells."""
+
+    initial_weights: tuple[float, ...] = parameter(
+        (0.0,), "Weights at the start: one for all cells, or one for each"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.finite("initial_weights", self.initial_weights)
+
+    def first_weights(self, num_cells: int) -> np.ndarray:
+        """Return each cell's initial weight."""
+        weights = np.squeeze(self.initial_weights)
+        checks.one_or_each("initial_weights", weights, num_cells, "cells")
+        return np.broadcast_to(weights, num_cells)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordingConfig(LearnerConfig):
+    """How a recording becomes features, a policy and rewards."""
+
+    reward_width: float = parameter(0.06, "Standard deviation of each reward", "m", static=True)
+    bin_size: float = parameter(0.06, "Side of a bin", "m", static=True)
+    smoothing: float = parameter(SMOOTHING, "Standard deviation of map smoothing", "m", static=True)
+    min_speed: float = parameter(MIN_SPEED, "Speed filter of the rate maps", "m/s", static=True)
+    step: float = parameter(kde.STEP, "Duration of one step of the policy", "s", static=True)
+    kernel_width: float = parameter(
+        kde.HALF_WIDTH_IN_BINS, "Half-width of the policy's triweight kernel", "bins", static=True
+    )
+
+
+def run_learner(
+    key: PRNGKeyArray,
+    config: OneLearnerConfig,
+    features_of: Callable[..., Float[Array, "bins cells"]],
+    cells: tuple[ArrayLike, ...],
+    policy: space.Policy,
+    rewards: Float[Array, " bins"],
+) -> dict[str, Array]:
+    """Run one learner beside its exact references. Errors are divided by the error at w = 0.
+
+    The features are `features_of(*cells)`, which is called again in float64 for the references.
+    """
+    task = features_of(*in_current_precision(cells)), policy, rewards
+    first_weights = config.first_weights(task[0].shape[1])
+    options: dict[str, Any] = config.learning() | {"initial_weights": first_weights}
+    every = config.record_every
+    learner = td.learn(key, *task, record_every=every, average_last=config.average_last, **options)
+    expected = td.learn_in_expectation(*task, record_every=every, **options)
+    solve = in_float64(lambda cells, *rest: exact.solutions(features_of(*cells), *rest))
+    fixed_point, floor = solve(cells, policy, rewards, config.discount, config.trace_decay)
+    at_zero = floor.initial_error
+    values = td.true_values(policy, rewards, discount=config.discount)
+    start = _relative_error(task[0], first_weights, values)
+    updates = td.recorded_updates(config.num_updates, every)
+    return {
+        "relative_value_error": jnp.append(start, learner.value_error / at_zero),
+        "final_relative_value_error": learner.final_error / at_zero,
+        "diverged": learner.diverged,
+        "weights": learner.weights,
+        "expected_relative_value_error": jnp.append(start, expected.value_error / at_zero),
+        "fixed_point_relative_value_error": fixed_point.value_error / at_zero,
+        "floor_relative_value_error": floor.value_error / at_zero,
+        "initial_error": at_zero,
+        "independent_cells": fixed_point.independent_cells,
+        "true_values": values,
+        **theory_curve(config, task, updates, first_weights),
+    }
+
+
+def _relative_error(features: Array, weights: np.ndarray, values: Array) -> Array:
+    if not weights.any():
+        return jnp.ones(())
+    return jnp.sum((values - (features * weights[None]).sum(axis=1)) ** 2) / jnp.sum(values**2)
+
+
+def theory_curve(
+    config: LearnerConfig,
+    task: tuple[Array, space.Policy, Array],
+    updates: ArrayLike,
+    first_weights: np.ndarray,
+) -> dict[str, Array]:
+    """Return the theory's curve from update 0: NaN where it does not hold, or would be slow."""
+    features, policy, rewards = task
+    curve, holds = jnp.zeros(len(updates) + 1), jnp.array(False)
+    if len(features) <= _THEORY_BINS and features.shape[1] <= _THEORY_CELLS:
+        options = config.learning()
+        has_no_trace = options.pop("trace_decay") == 0
+        theory = td.learn_in_theory(
+            *task, record_at=updates, initial_weights=first_weights, **options
+        )
+        values = td.true_values(policy, rewards, discount=config.discount)
+        start = _relative_error(features, first_weights, values)
+        curve = jnp.append(start, theory.value_error / jnp.sum(values**2))
+        holds = theory.holds & has_no_trace
+    return {"theory_relative_value_error": jnp.where(holds, curve, jnp.nan), "theory_holds": holds}
+
+
+def task_context(
+    config: LearnerConfig, arena: space.Arena, goals: ArrayLike, *, simulated: bool
+) -> xr.Dataset:
+    """Return the labels of `run_learner`'s outputs, and where the bins and goals are."""
+    updates = td.recorded_updates(config.num_updates, config.record_every)
+    return xr.Dataset(
+        {"bin_centres": (("bin", "xy"), arena.centres), "goals": (("goal", "xy"), np.array(goals))},
+        coords={"update": np.append(0, updates), "xy": ["x", "y"]},
+        attrs={"data": "simulated" if simulated else "recorded"},
+    )
+
+
+def updates_saved(before: xr.DataArray, after: xr.DataArray) -> xr.DataArray:
+    """Time two curves to 90% of the smaller drop. Curves can cross, so an early level misleads."""
+    curves = xr.concat([before, after], "curve")
+    late = curves["update"] >= curves["update"][-1] / 2
+    final = curves.isel(update=late.values).mean("update").max("curve", skipna=False)
+    above = (curves > 1 - 0.9 * (1 - final)).cumprod("update").shift(update=1)
+    updates = (above * curves["update"].diff("update")).sum("update")
+    return (updates[0] - updates[1]).where(final.notnull())

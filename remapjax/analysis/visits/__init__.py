@@ -1,0 +1,1 @@
+"""The contexts in a table of visits: what `remapjax contexts` prints and draws."""

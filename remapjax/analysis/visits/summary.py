@@ -1,0 +1,135 @@
+"""Finding the contexts in a table of visits, and what can be said of them."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from remapjax._core.words import Summary
+from remapjax.analysis.visits import figure, text
+from remapjax.contexts import Inference, infer
+from remapjax.contexts.inputs import CONCENTRATION
+from remapjax.readers.visits import Visits
+
+
+class FoundContexts(NamedTuple):
+    """The contexts in a table of visits. Printing it gives the words of `remapjax contexts`.
+
+    Attributes:
+        visits: The table, as it was read.
+        inference: What `contexts.infer` found.
+        summary: What `remapjax contexts --json` prints.
+    """
+
+    visits: Visits
+    inference: Inference
+    summary: Summary
+
+    def __str__(self) -> str:
+        return "\n".join(text.in_words(self.summary))
+
+    def figure(self) -> Figure:
+        """Draw each cue by visit and context, above how the belief in those contexts grew."""
+        return figure.draw(self.visits, self.inference)
+
+
+def find_contexts(
+    visits: Visits,
+    *,
+    proposals: Sequence[str] = (),
+    concentration: float = CONCENTRATION,
+    seed: int = 0,
+    report: Callable[[str], None] = lambda _: None,
+) -> FoundContexts:
+    """Find the contexts in a table, when they split, and how surely.
+
+    Args:
+        visits: From `recordings.read_visits`.
+        proposals: Columns of your own labels, to score against the answer.
+        concentration: The CRP's alpha.
+        seed: Of the filter's draws.
+        report: Called with a line of progress.
+    """
+    own = {name: visits.table.columns[visits.table.find(name)] for name in proposals}
+    found = infer(
+        visits.observations,
+        angles=visits.angles,
+        concentration=concentration,
+        proposals=own,
+        seed=seed,
+        report=report,
+    )
+    summary = _summary(visits, found) | {"concentration": concentration, "seed": seed}
+    return FoundContexts(visits, found, summary)
+
+
+def _settled(holds: np.ndarray) -> int | None:
+    """Return the visit, from 1, from which something holds to the end."""
+    return len(holds) - int(np.logical_and.accumulate(holds[::-1]).sum()) + 1 if holds[-1] else None
+
+
+def _summary(visits: Visits, found: Inference) -> Summary:
+    count, chances = int(found.labels.max()) + 1, found.num_contexts
+    described = []
+    for context in range(count):
+        members = found.labels == context
+        centre = {}
+        for name, unit, cue in zip(
+            visits.cues, visits.units, visits.observations[members].T, strict=True
+        ):
+            seen = cue[np.isfinite(cue)]
+            mean = np.angle(np.exp(1j * seen).sum()) if unit else seen.sum() / max(len(seen), 1)
+            centre[name] = (
+                float(np.degrees(mean) % 360 if unit == "degrees" else mean) if len(seen) else None
+            )
+        entry = {
+            "visits": int(members.sum()),
+            "first_visit": int(members.argmax()) + 1,
+            "centre": centre,
+        }
+        if found.separations:
+            nearest, odds = found.separations[context]
+            apart = {"nearest": nearest, "log_odds": odds[-1], "from_visit": _settled(odds > 0)}
+            entry["apart"] = apart
+        described.append(entry)
+    splits = None
+    if chances is not None:
+        at_least = np.cumsum(chances[:, ::-1], axis=1)[:, ::-1]
+        splits = [
+            {
+                "contexts": k + 1,
+                "from_visit": _settled(at_least[:, k] > 0.5),
+                "probability": at_least[-1, k],
+            }
+            for k in range(1, count)
+        ]
+    return {
+        "num_contexts": count,
+        "labels": found.labels,
+        "probability_of_count": None if chances is None else chances[-1, count - 1],
+        "count_probabilities": None if chances is None else chances[-1],
+        "probabilities_withheld": found.withheld or None,
+        "log_odds_against_one_context": found.log_odds_against_one,
+        "contexts": described,
+        "splits": splits,
+        "proposal_log_odds": found.proposals,
+        "cues": [
+            {
+                "name": name,
+                "angle": unit or None,
+                "used": bool(cue.scale),
+                "prior_mean": cue.centre,
+                "prior_sd": None if unit else cue.scale,
+                "outlier_lines": [visits.table.lines[visit] for visit in cue.outliers],
+                "rounded_to": cue.rounded_to or None,
+                "distinct_values": cue.levels,
+            }
+            for name, unit, cue in zip(visits.cues, visits.units, found.cues, strict=True)
+        ],
+        "empty_cells": int(np.isnan(visits.observations).sum()),
+        "unused_columns": visits.unused,
+        "notes": visits.table.notes,
+        "particles_per_count": found.particles_per_count,
+        "max_contexts": found.max_contexts,
+    }

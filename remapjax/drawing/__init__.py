@@ -1,0 +1,1 @@
+"""Drawing helpers that experiments share. They know no science."""

@@ -1,0 +1,1 @@
+"""Kuo et al.: TD learning on place and grid cells, and fields that adapt to it."""

@@ -1,0 +1,146 @@
+"""Panels that compare pre and post features: what `compare` and Figure 3 share."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from remapjax._core.words import Summary
+from remapjax.analysis import effects
+from remapjax.drawing import style
+from remapjax.drawing.grid import draw_theory
+from remapjax.drawing.maps import draw_map
+from remapjax.fields import Null
+from remapjax.sweeps.summary import grid_axes, over_seeds
+
+Pairs = tuple[xr.DataArray, Summary]
+"""(session, features) values, and their paired test."""
+COLOURS = {"pre": style.ORANGE, "post": style.BLUE}
+_EXAMPLE_CELLS = 3
+
+
+def typical_session(dataset: xr.Dataset) -> xr.Dataset:
+    """Return the session whose effect under the post policy is the median, at the fixed point."""
+    benefits = effects.benefit(dataset["fixed_point_error_drop"].sel(policy="post")).values
+    return dataset.isel(session=np.argsort(benefits)[len(benefits) // 2])
+
+
+def draw_curves(panel: Axes, session: xr.Dataset, policy: str, prefix: str = "") -> None:
+    """Draw one session's two learning curves under a policy, with where each must end."""
+    failed = (session[f"{prefix}diverged"] != 0).any(["policy", "features"])
+    for phase, colour in COLOURS.items():
+        one = session.sel(policy=policy, features=phase).assign(diverged=failed)
+        one = one.isel(update=slice(1, None))
+        curve = over_seeds(one, f"{prefix}relative_value_error")
+        x = curve["update"]
+        panel.fill_between(x, curve["low"], curve["high"], color=colour, alpha=0.3, lw=0)
+        panel.plot(x, curve["mean"], color=colour, label=f"{phase} features")
+        draw_theory(panel, one.get(f"theory_{prefix}relative_value_error"))
+        for name, dashes in ("fixed_point", "--"), ("floor", ":"):
+            panel.axhline(1 + float(one[f"{prefix}{name}_error_drop"]), c=colour, ls=dashes, lw=0.9)
+    for words, dashes in ("fixed point", "--"), ("least-squares floor", ":"):
+        panel.plot([], [], color=style.GREY, ls=dashes, lw=0.9, label=words)
+    if failed.any():
+        panel.plot([], [], " ", label=f"{int(failed.sum()):,} diverged seeds left out")
+    panel.set(xscale="log", xlabel="update", ylabel="value error / error at w = 0")
+    panel.set(xlim=(1, max(2, x.values[-1])), ylim=(0, min(max(1.03, panel.get_ylim()[1]), 3)))
+    panel.legend()
+
+
+def draw_pairs(panel: Axes, groups: dict[str, Pairs], words: str) -> None:
+    """Draw (session, features) values as a line for each session, under the paired test."""
+    for place, (values, test) in enumerate(groups.values()):
+        pair, x = values.transpose("features", "session").values, place + np.array([-0.2, 0.2])
+        panel.plot(x, pair, color="0.75", lw=0.7, zorder=1)
+        for at, column, (phase, colour) in zip(x, pair, COLOURS.items(), strict=True):
+            label = None if place else f"{phase} features"
+            panel.plot(np.full(len(column), at), column, "o", ms=3.5, color=colour, label=label)
+        top = panel.get_xaxis_transform()
+        panel.text(place, 0.99, in_words(test), transform=top, ha="center", va="top", size=7.5)
+    low, high = panel.get_ylim()
+    panel.set(ylabel=words, xlim=(-0.5, len(groups) - 0.5))
+    panel.set_ylim(low - 0.1 * (high - low), high + 0.3 * (high - low))
+    panel.set_xticks(range(len(groups)), list(groups))
+    panel.legend(loc="lower center", ncols=2)
+
+
+def by_policy(values: xr.DataArray, words: str = "") -> dict[str, Pairs]:
+    """Name the values and their test under each policy, the post one first."""
+    tests = effects.tests(values)
+    return {
+        f"{x} policy{words}": (values.sel(policy=x), tests[f"{x}_policy"]) for x in ("post", "pre")
+    }
+
+
+def in_words(test: Summary) -> str:
+    """Spell an effect, with its interval and p if it has them."""
+    if test["effect"] is None:
+        return "all diverged"
+    if test["p"] is None:
+        return f"{test['effect']:+.3g}\nno test"
+    return f"{test['effect']:+.2g}\n[{test['low']:.2g}, {test['high']:.2g}]\np = {test['p']:.2g}"
+
+
+def draw_null(panel: Axes, null: Null, words: str, null_words: str) -> None:
+    """Draw a value over the histogram of its null."""
+    real, drawn = float(null.observed), null.shuffled[np.isfinite(null.shuffled)]
+    panel.hist(drawn, bins=25, color="0.7", label=null_words)
+    if np.isfinite(real):
+        panel.axvline(real, color=style.VERMILION, label=f"observed: {real:.3g}")
+    panel.set(xlabel=words, ylabel="draws", ylim=(0, 1.3 * panel.get_ylim()[1]))
+    panel.legend(loc="upper left", frameon=True, edgecolor="none")
+
+
+def draw_decoys(panel: Axes, dataset: xr.Dataset) -> None:
+    """Draw the fixed point's gain at the true goals, beside that at decoys."""
+    words = "fixed point's gain: pre less post features"
+    draw_null(panel, effects.gain(dataset, "post"), words, "at decoy goals")
+    panel.axvline(0, color="black", lw=0.6, zorder=0)
+    panel.set_title("True goals against decoys, post policy")
+
+
+def maps(dataset: xr.Dataset, title: str, names: list[str] | None = None) -> Figure:
+    """Draw one session's occupancy, mean map and most strongly tuned cells, before and after."""
+    rates, seconds = np.nan_to_num(dataset["rate_maps"]), np.nan_to_num(dataset["occupancy"])
+    means = rates.sum(axis=1) / int(dataset["bins"])
+    contrast = ((rates**2).sum(axis=1) / int(dataset["bins"]) - means**2) / np.maximum(means, 1e-30)
+    cells = np.argsort(-contrast.min(axis=0)[: int(dataset["cells"])])[:_EXAMPLE_CELLS]
+    figure = style.new_figure(dataset, title, 2.7 * (2 + len(cells)), 5.4)
+    columns = figure.subplots(2, 2 + len(cells), sharex=True, sharey=True).T
+    pictures = [
+        ("time", seconds, "s"),
+        ("mean cell", rates.sum(axis=2) / int(dataset["cells"]), "rate"),
+    ]
+    pictures += [(f"cell {names[c] if names else c + 1}", rates[..., c], "rate") for c in cells]
+    for panels, (words, pair, unit) in zip(columns, pictures, strict=True):
+        for panel, phase, values in zip(panels, COLOURS, pair, strict=True):
+            limits = {"vmin": 0, "vmax": pair.max() or 1}
+            image = draw_map(panel, dataset, values, f"{style.text(words)}, {phase}", **limits)
+            panel.label_outer()
+        label = "seconds" if unit == "s" else "rate (per s)"
+        figure.colorbar(image, ax=panels, label=label, location="bottom", shrink=0.8, pad=0.02)
+    return figure
+
+
+def over_grid(dataset: xr.Dataset) -> Figure:
+    """Draw the effect under each policy along each axis, with the others at their middles."""
+    axes = grid_axes(dataset)
+    title = f"Post less pre features: {dataset.sizes['session']} sessions, 95% intervals"
+    figure = style.new_figure(dataset, title, max(6.5, 4.5 * len(axes)), 4)
+    drops = effects.over_learners(dataset, "error_drop")
+    for panel, axis in zip(figure.subplots(1, len(axes), squeeze=False)[0], axes, strict=True):
+        part = drops.isel({x: (drops.sizes[x] - 1) // 2 for x in axes if x != axis})
+        x = np.arange(part.sizes[axis])
+        for shift, (policy, colour) in zip((-0.06, 0.06), COLOURS.items(), strict=True):
+            tests = [effects.tests(part.isel({axis: at}))[f"{policy}_policy"] for at in x]
+            middle, high = np.array([[t["effect"], t["high"]] for t in tests], float).T
+            style_of = {"fmt": "o-", "ms": 3, "color": colour, "label": f"{policy} policy"}
+            panel.errorbar(x + shift, middle, high - middle, **style_of)
+        panel.axhline(0, color="black", lw=0.6)
+        panel.set_xticks(x, [style.text(value) for value in part[axis].values.tolist()])
+        panel.set(
+            xlabel=style.label(dataset[axis]), ylabel="difference in drop (below 0: post is better)"
+        )
+        panel.set_title(", ".join(f"{x}={style.text(part[x].item())}" for x in axes if x != axis))
+        panel.legend(loc="upper left")
+    return figure

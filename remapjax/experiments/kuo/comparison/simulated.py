@@ -1,0 +1,121 @@
+"""Kuo et al., Figures 1 and 3, on simulated sessions, beside their controls."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import jax
+import numpy as np
+import xarray as xr
+from jax import Array
+from jaxtyping import PRNGKeyArray
+from matplotlib.figure import Figure
+
+from remapjax import recordings
+from remapjax._core.words import Summary
+from remapjax.analysis import conditions, effects
+from remapjax.drawing import style
+from remapjax.experiments.kuo.comparison import by_setting, claims, panels, rows_by_setting, text
+from remapjax.experiments.kuo.comparison.panels import by_policy
+from remapjax.recordings.synthetic_study import draw_goals
+from remapjax.sweeps import Experiment, Prepared, parameter
+from remapjax.sweeps.summary import grid_axes
+
+VARIANTS = "", "other_goals_", "control_"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(conditions.ComparisonConfig):
+    """Kuo et al., Figures 1 and 3: fields that move toward goals are better to learn from."""
+
+    attraction: float = parameter(
+        0.4, "Share of the way to a goal that the nearest fields move", static=True
+    )
+    num_sessions: int = parameter(13, "Simulated sessions")
+    study_seed: int = parameter(0, "Decides the sessions; a run's seed decides only its learners")
+    post_duration: float = parameter(1200.0, "Length of the post recording", "s", static=True)
+    post_gain: float = parameter(1.0, "Factor on every rate after learning", static=True)
+
+
+def prepare(config: Config) -> Prepared:
+    """Simulate the study, and its control: the same paths and cells with no attraction."""
+    names = "num_sessions", "post_duration", "post_gain"
+    simulate_study = partial(
+        recordings.simulate_study, config.study_seed, **{x: getattr(config, x) for x in names}
+    )
+    study = simulate_study(attraction=config.attraction)
+    matched = list(map(config.match, study.sessions))
+    control = list(map(config.match, simulate_study(attraction=0).sessions))
+    goals = [session.goals for session in study.sessions]
+    other = [draw_goals(rng) for rng in np.random.default_rng(config.study_seed).spawn(len(goals))]
+    tasks = conditions.stack(config, 2 * matched + control, goals + other + goals)
+    context = conditions.context(config, study, matched)
+    context["other_goals"] = context["goals"].copy(data=other)
+    return Prepared((tasks,), context)
+
+
+def simulate(key: PRNGKeyArray, config: Config, tasks: conditions.Tasks) -> dict[str, Array]:
+    """Run every session at its goals, at other goals, and with no attraction, on the same paths."""
+    outputs = conditions.compare(
+        key, config, tasks._replace(number=tasks.number % config.num_sessions)
+    )
+    return {
+        variant + name: part
+        for name, values in outputs.items()
+        for variant, part in zip(VARIANTS, jax.numpy.split(values, len(VARIANTS)), strict=True)
+    }
+
+
+def describe(dataset: xr.Dataset) -> Summary:
+    """Add the tests at other goals, and of the control."""
+    return effects.of_setting(dataset) | {
+        f"{variant}error_drop": effects.tests(effects.over_learners(dataset, "error_drop", variant))
+        for variant in VARIANTS[1:]
+    }
+
+
+def figures(dataset: xr.Dataset) -> dict[str, Figure]:
+    """Draw the median session's maps and curves, and every session's drop."""
+    if grid_axes(dataset):
+        return {"effects": panels.over_grid(dataset)}
+    typical = panels.typical_session(dataset)
+    name = f"session {typical['session'].item()}"
+    title = f"Kuo et al., Figure 3: {dataset.sizes['session']} sessions, "
+    title += f"{dataset.sizes['seed']:,} seeds, 95% intervals"
+    figure = style.new_figure(dataset, title, 12.5, 7.8)
+    slots = figure.subplot_mosaic("abo;ccd")
+    for key, policy, prefix, words in [
+        ("a", "post", "", f"(a) Post policy, {name} (the median)"),
+        ("b", "pre", "", "(b) Pre policy, the same goals"),
+        ("o", "pre", "other_goals_", "Pre policy, other goals"),
+    ]:
+        panels.draw_curves(slots[key], typical, policy, prefix)
+        slots[key].set_title(words)
+    groups: dict[str, panels.Pairs] = {}
+    for prefix, words in [
+        ("", "same goals"),
+        ("other_goals_", "other goals"),
+        ("control_", "no attraction"),
+    ]:
+        groups |= by_policy(effects.over_learners(dataset, "error_drop", prefix), f"\n{words}")
+    panels.draw_pairs(slots["c"], groups, "drop proportion (lower is better)")
+    slots["c"].set_title("(c) Post less pre features, with the paired t-test")
+    panels.draw_decoys(slots["d"], dataset)
+    maps = panels.maps(typical, f"Kuo et al., Figure 1: {name} and its goals (stars)")
+    return {"fields": maps, "learning-hypothesis": figure}
+
+
+EXPERIMENT = Experiment(
+    simulate,
+    Config(),
+    {variant + name: dims for variant in VARIANTS for name, dims in conditions.DIMS.items()},
+    name="learning-hypothesis",
+    prepare=prepare,
+    shared=tuple(variant + name for variant in VARIANTS for name in conditions.SHARED),
+    summary=partial(by_setting, describe),
+    text=text.in_words,
+    figures=figures,
+    tables=lambda dataset: {"sessions": rows_by_setting(effects.session_rows, dataset)},
+    claims=claims.CLAIMS,
+    runs=claims.RUNS,
+    runs_per_core=256,
+)

@@ -1,0 +1,1 @@
+"""Sanders et al.: remapping as Bayesian clustering of experience."""

@@ -1,0 +1,132 @@
+"""Sanders et al., Figure 2: a distinction between two enclosures is learned, not given."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jax import Array
+from jaxtyping import PRNGKeyArray
+from matplotlib.figure import Figure
+
+from remapjax import contexts, fields, space
+from remapjax._core.words import Summary
+from remapjax.drawing import style
+from remapjax.experiments.sanders import shared
+from remapjax.experiments.sanders.shared import CONTROL, EFFECT, draw_band, first_pair, share
+from remapjax.sweeps import Claim, Prepared, Run, parameter
+from remapjax.sweeps.summary import spread
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(shared.TwoBoxConfig):
+    """Sanders et al., Figure 2: remapping between a square and a circle grows with experience."""
+
+    num_cells: int = parameter(50, "Place cells that express the belief")
+    POSITIVE = "noise", "num_pairs", "num_cells"
+
+
+def prepare(config: Config) -> Prepared:
+    """Label the pairs and visits."""
+    pairs, visits = np.arange(1, config.num_pairs + 1), np.arange(1, 2 * config.num_pairs + 1)
+    return shared.with_labels(pair=pairs, visit=visits)
+
+
+def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
+    """Run one animal through different enclosures and, as the control, identical ones."""
+    cue_key, filter_key, field_key, remap_key = jax.random.split(key, 4)
+    arena = space.Arena.box(bin_size=0.1)
+    centres = jax.random.uniform(field_key, (config.num_cells, 2))
+
+    def divergence(probability: Array) -> Array:
+        moved = contexts.remap(remap_key, arena, centres, probability)
+        maps = (fields.place_cells(arena.centres, at) for at in (centres, moved))
+        return contexts.field_divergence(*maps)
+
+    def observe(cues: Array) -> dict[str, Array]:
+        posterior = contexts.particle_filter(filter_key, cues, record="weights", **config.filter())
+        apart = 1 - posterior.same_as_previous()[1::2]
+        return {
+            "log_odds": shared.exact_log_odds(cues, **config.model()),
+            "split_probability": shared.split_probability(posterior)[1::2],
+            "field_divergence": jax.lax.map(divergence, jnp.clip(apart, 0, 1)),
+            "cap_reached": posterior.cap_reached,
+        }
+
+    cues = shared.two_boxes(cue_key, config)
+    both = jax.vmap(observe)(cues)
+    outputs = {"cues": cues[0, :, 0], "cap_reached": both.pop("cap_reached").any()}
+    for name, (effect, control) in both.items():
+        outputs |= {name: effect, f"control_{name}": control}
+    return outputs
+
+
+def measure(dataset: xr.Dataset) -> Summary:
+    """Say when the exact odds cross, and how closely the filter follows."""
+    exact, found = (
+        first_pair(dataset["log_odds"] > 0),
+        first_pair(dataset["split_probability"] > 0.5),
+    )
+    last = dataset.isel(pair=-1)
+    return {
+        "exact_crossing_pair_median_5_95": spread(exact),
+        "filter_crossing_pair_median_5_95": spread(found),
+        "share_of_filters_that_split": share(found < np.inf),
+        "share_within_one_pair_of_exact": share((exact <= found + 1) & (found <= exact + 1)),
+        "control_share_that_split": share((dataset["control_split_probability"] > 0.5).any("pair")),
+        "final_field_divergence": float(last["field_divergence"].mean()),
+        "control_final_field_divergence": float(last["control_field_divergence"].mean()),
+    }
+
+
+def figures(dataset: xr.Dataset) -> dict[str, Figure]:
+    """Draw the paper's panels A to C, and the full filter beside them."""
+    figure, (cells, cues, exact, belief) = shared.panels(dataset, "Lever et al.", 4)
+    for panel, name, title, words in [
+        (cells, "field_divergence", "A. Place cells", "share of fields that differ between boxes"),
+        (exact, "log_odds", "C. Exact odds", "log odds of two contexts over one"),
+        (belief, "split_probability", "Particle filter", "probability of more than one context"),
+    ]:
+        draw_band(panel, dataset[f"control_{name}"], CONTROL, "control: identical boxes")
+        draw_band(panel, dataset[name], EFFECT, "square and circle")
+        panel.set(title=title, xlabel="pairs of visits", ylabel=words)
+    exact.axhline(0, color="black", lw=0.6)
+    exact.legend(loc="upper left")
+
+    seen = dataset["cues"][0]
+    cues.plot(seen[::2]["visit"], seen[::2], "s", ms=3, color=style.ORANGE, label="square")
+    cues.plot(seen[1::2]["visit"], seen[1::2], "o", ms=3, color=style.GREEN, label="circle")
+    cues.set(title="B. One animal's observations", xlabel="visit", ylabel="shape cue")
+    cues.legend(loc="center right")
+    return {"lever": figure}
+
+
+_CURVES = "log_odds", "split_probability", "field_divergence"
+EXPERIMENT = shared.experiment(
+    simulate,
+    Config(),
+    {"cues": ("visit",)} | {f"{p}{name}": ("pair",) for name in _CURVES for p in ("", "control_")},
+    name="lever",
+    prepare=prepare,
+    measure=measure,
+    figures=figures,
+    runs=[Run("Sanders et al., Figure 2", order=22)],
+    claims=[
+        Claim(
+            "Sanders et al., Figure 2C",
+            "One context explains a square and a circle at first, and two do later.",
+            "Share of animals whose odds cross",
+            "Identical boxes",
+            shared.beside_control("log_odds", lambda odds: (odds[:, 0] < 0) & (odds[:, -1] > 0)),
+            threshold=0.5,
+        ),
+        Claim(
+            "Sanders et al., Figure 2A, in our model of the cells",
+            "So place fields in the two boxes diverge with experience.",
+            "Rise in the share of fields that differ",
+            "Identical boxes",
+            shared.beside_control("field_divergence", lambda share: share[:, -1] - share[:, 0]),
+        ),
+    ],
+)

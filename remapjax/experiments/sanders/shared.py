@@ -1,0 +1,151 @@
+"""What the experiments on Sanders et al. share."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jax import Array
+from jaxtyping import Float, PRNGKeyArray
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from remapjax import contexts
+from remapjax._core.checks import ArrayLike, require
+from remapjax._core.words import Summary, pairs
+from remapjax.drawing import grid, style
+from remapjax.sweeps import Experiment, Prepared, Trial, parameter
+from remapjax.sweeps.config import require_positive
+from remapjax.sweeps.summary import config_of, grid_axes, quantiles
+
+EFFECT, CONTROL = style.BLUE, style.GREY
+_LEAST_CONCENTRATION = 1e-37  # A traced float32 holds no less.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObserverConfig:
+    """The animal's prior, and the size of its filter."""
+
+    POSITIVE: ClassVar[tuple[str, ...]] = ()
+    """A protocol's own fields that must be above 0."""
+    concentration: float = parameter(1e-3, "How readily a new context is inferred: alpha")
+    prior_kappa: float = parameter(0.001, "Observations' worth of belief in the prior mean of 0")
+    prior_shape: float = parameter(0.01, "Shape of the Gamma prior on precision")
+    prior_rate: float = parameter(0.01, "Rate of the Gamma prior on precision")
+    particles_per_count: int = parameter(32, "Particles for each number of contexts")
+    max_contexts: int = parameter(4, "Cap on the number of contexts")
+
+    def __post_init__(self) -> None:
+        require(
+            self.concentration >= _LEAST_CONCENTRATION,
+            f"concentration must be > 0, and at least {_LEAST_CONCENTRATION:g}, "
+            f"got {self.concentration}",
+        )
+        require(self.max_contexts >= 2, f"max_contexts must be >= 2, got {self.max_contexts}")
+        require_positive(self, "prior_kappa", "prior_shape", "prior_rate", *self.POSITIVE)
+
+    def model(self) -> dict[str, Any]:
+        """Return the options of `contexts.log_joint`."""
+        prior = contexts.NormalGamma(0.0, self.prior_kappa, self.prior_shape, self.prior_rate)
+        return {"prior": prior, "concentration": self.concentration}
+
+    def filter(self) -> dict[str, Any]:
+        """Return the options of `contexts.particle_filter` and `contexts.init`."""
+        size = {"particles_per_count": self.particles_per_count, "max_contexts": self.max_contexts}
+        return self.model() | size
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoBoxConfig(ObserverConfig):
+    """Alternating visits to a square and a circle, as in Lever et al. (2002)."""
+
+    separation: float = parameter(1.0, "Distance between the two enclosures' cues")
+    noise: float = parameter(0.15, "Standard deviation of the cue")
+    num_pairs: int = parameter(30, "Pairs of visits, one to each enclosure")
+    POSITIVE: ClassVar[tuple[str, ...]] = "noise", "num_pairs"
+
+
+ENCLOSURES = ["different", "identical"]
+
+
+def two_boxes(key: PRNGKeyArray, config: TwoBoxConfig) -> Float[Array, "enclosures time 1"]:
+    """Return the cues of different enclosures and, as the control, of identical ones."""
+    in_circle = jnp.arange(2 * config.num_pairs) % 2
+    jitter = config.noise * jax.random.normal(key, in_circle.shape)
+    return jnp.stack([config.separation * (in_circle - 0.5) + jitter, jitter])[..., None]
+
+
+def exact_log_odds(cues: Float[Array, "time 1"], **model: Any) -> Float[Array, " pairs"]:
+    """Return the log odds of two alternating contexts over one, after each pair of visits."""
+    return contexts.log_odds(cues, np.arange(len(cues)) % 2, running=True, **model)[1::2]
+
+
+def split_probability(posterior: contexts.Posterior) -> Float[Array, " time"]:
+    """Return the probability of more than one context, after each visit."""
+    return posterior.num_contexts[:, 1:].sum(axis=1)
+
+
+def with_labels(**coords: ArrayLike) -> Prepared:
+    """Return the context of a simulated experiment that has no inputs."""
+    return Prepared((), xr.Dataset(coords=coords, attrs={"data": "simulated"}))
+
+
+def first_pair(holds: xr.DataArray) -> xr.DataArray:
+    """Return the first pair at which something holds, or infinity if it never does."""
+    return holds.idxmax("pair").where(holds.any("pair"), np.inf)
+
+
+def share(holds: xr.DataArray) -> float:
+    """Return the share of seeds in which something holds."""
+    return float(holds.mean())
+
+
+def experiment(
+    simulate: Callable[..., dict[str, Array]],
+    config: ObserverConfig,
+    dims: Mapping[str, Sequence[str]],
+    *,
+    measure: Callable[[xr.Dataset], Summary],
+    figures: grid.Draw,
+    **more: Any,
+) -> Experiment:
+    """Make an experiment that counts its capped runs. `measure` and `figures` see one setting."""
+
+    def summary(dataset: xr.Dataset) -> Summary:
+        capped = {"runs_at_the_cap_on_contexts": int(dataset["cap_reached"].sum())}
+        return capped if grid_axes(dataset) else capped | measure(dataset)
+
+    drawn = grid.for_one_setting(figures)
+    return Experiment(simulate, config, dims, summary=summary, text=pairs, figures=drawn, **more)
+
+
+def beside_control(
+    name: str, reduce: Callable[[xr.DataArray], xr.DataArray]
+) -> Callable[[xr.Dataset], Iterator[Trial]]:
+    """Make a claim's trial of a curve over visits, beside the control's curve."""
+
+    def trials(dataset: xr.Dataset) -> Iterator[Trial]:
+        curves, noise = (dataset[name], dataset[f"control_{name}"]), config_of(dataset)["noise"]
+        condition = f"{curves[0].shape[1]} {curves[0].dims[1]}s, cue sd {noise:g}"
+        yield Trial(condition, *map(reduce, curves))
+
+    return trials
+
+
+def panels(dataset: xr.Dataset, title: str, count: int) -> tuple[Figure, list[Axes]]:
+    """Start a row of panels."""
+    title = f"{title}: medians of {dataset.sizes['seed']:,} animals, with 5% to 95%"
+    figure = style.new_figure(dataset, title, max(8, 3.7 * count), 3.8)
+    return figure, list(figure.subplots(1, count, squeeze=False)[0])
+
+
+def draw_band(panel: Axes, values: xr.DataArray, colour: str, words: str | None = None) -> None:
+    """Draw the median of a (seed, x) curve, in a band from the 5% to the 95% point."""
+    x = values[values.dims[1]]
+    middle, low, high = quantiles(values)
+    panel.fill_between(x, low, high, color=colour, alpha=0.2, lw=0)
+    panel.plot(x, middle, color=colour, label=words)
+    panel.set_xlabel(style.label(x))

@@ -1,0 +1,123 @@
+"""A table of visits: which of its columns are cues."""
+
+import re
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from remapjax._core.checks import require
+from remapjax.readers.tables import Table, read_table
+
+_WHEN = {"date", "dates", "datetime", "datenum", "timestamp"}
+_COUNTERS = {
+    *("visit", "trial", "session", "day", "week", "lap", "run", "block", "step", "row", "obs"),
+    *("observation", "time", "index", "idx", "order", "number", "num", "no", "nr", "unnamed"),
+    *("rat", "mouse", "animal", "subject", "year", "month"),
+}
+_BESIDE_COUNTERS = {"s", "sec", "seconds", "ms", "min", "minutes", "h", "hours", "n", "t", "of"}
+# Dates as numbers: MATLAB's, Excel's, Unix's in seconds and milliseconds, and yyyymmdd.
+_CLOCKS = (7.2e5, 7.7e5), (3.2e4, 6e4), (5e8, 5e9), (5e11, 5e12), (1.98e7, 2.1e7)
+_LEAST_RISING = 5
+
+
+class Visits(NamedTuple):
+    """Observations read from a table, in the order of its rows.
+
+    Attributes:
+        observations: (visits, cues), with angles in radians and NaN for empty cells.
+        cues: Each cue's name.
+        units: For each cue, "degrees" or "radians" if it is an angle, and otherwise "".
+        unused: Why each other column is not a cue, by name.
+        table: The table itself.
+    """
+
+    observations: np.ndarray
+    cues: list[str]
+    units: list[str]
+    unused: dict[str, str]
+    table: Table
+
+    @property
+    def angles(self) -> tuple[int, ...]:
+        """Which cues are angles."""
+        return tuple(cue for cue, unit in enumerate(self.units) if unit)
+
+
+def read_visits(
+    source: str | PathLike[str],
+    *,
+    columns: Sequence[str] = (),
+    degrees: Sequence[str] = (),
+    radians: Sequence[str] = (),
+    labels: Sequence[str] = (),
+) -> Visits:
+    """Read a table with a row for each visit and a column for each cue.
+
+    Columns are given by name, or by number from 1.
+
+    Args:
+        source: A text table, or an Excel file.
+        columns: The cues. By default, every column of numbers that is not a counter or a date.
+        degrees: Cues that are angles in degrees.
+        radians: Cues that are angles in radians.
+        labels: Columns that name contexts, and so are not cues.
+    """
+    table = read_table(Path(source).expanduser())
+    units = {table.find(name): "degrees" for name in degrees}
+    for column in map(table.find, radians):
+        require(column not in units, f"{table.name(column)} cannot be both degrees and radians")
+        units[column] = "radians"
+    chosen, named = {*map(table.find, columns), *units}, {*map(table.find, labels)}
+
+    cues, unused = {}, {}
+    for column in range(len(table.names)):
+        if column in chosen:
+            reason = ""
+        elif column in named:
+            reason = "a proposal"
+        else:
+            reason = "not chosen" if columns else _why_not_a_cue(table, column)
+        if not reason:
+            cues[column] = table.numbers(column)
+        elif table.names[column] or any(table.columns[column]):
+            unused[table.name(column)] = reason
+    reasons = "; ".join(f"{name} is {reason}" for name, reason in unused.items())
+    require(cues, f"{table.source} has no cue ({reasons}): name the cues with --columns")
+    for column, unit in units.items():
+        largest = np.nanmax(np.abs(cues[column]), initial=0)
+        require(
+            unit == "degrees" or largest <= 4 * np.pi,
+            f"{table.name(column)} reaches {largest:g}, which is no angle in radians: use "
+            "--degrees, or wrap it to one turn",
+        )
+        cues[column] = np.radians(cues[column]) if unit == "degrees" else cues[column]
+    names, angles = [table.name(c) for c in cues], [units.get(c, "") for c in cues]
+    return Visits(np.column_stack(list(cues.values())), names, angles, unused, table)
+
+
+def _why_not_a_cue(table: Table, column: int) -> str:
+    if not table.is_numeric(column):
+        return "text or dates" if any(table.columns[column]) else "empty"
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", table.names[column])
+    words = re.findall(r"[^\W\d_]+", spaced.lower())
+    if _WHEN & {*words}:
+        return "a date"
+    counts = _COUNTERS & {*words}
+    only_counts = counts and {*words} <= _COUNTERS | _BESIDE_COUNTERS
+    if only_counts or words[-1:] == ["id"] or table.names[column] == "#":
+        return "a counter or label, by its name"
+    values = table.numbers(column)
+    values = values[np.isfinite(values)]
+    steps, whole = np.diff(values), (values % 1 == 0).all()
+    if whole and column == 0 and not table.names[0] and any(table.names):
+        return "an index, with no name"
+    # A cue in a blocked design rises too, so ties count only beside a clock's range or name.
+    timed = counts or words == ["t"] or any(((values > a) & (values < b)).all() for a, b in _CLOCKS)
+    rises = any((sign * steps >= 0 if timed else sign * steps > 0).all() for sign in (1, -1))
+    in_turn = len(values) >= 3 and (steps == 1).all()
+    if in_turn or (rises and len(values) >= _LEAST_RISING and (timed or whole)):
+        return "a counter or date, by its order"
+    return ""

@@ -1,0 +1,123 @@
+"""What is written beside a store: its figures, its tables, and its summary in JSON and in words."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from remapjax import experiments, plots
+from remapjax._core.checks import InputError, require
+from remapjax._core.words import Summary, brief, columns, interval, pairs
+from remapjax._core.writing import as_csv, as_json
+from remapjax.sweeps import Experiment, summarise
+from remapjax.sweeps.store import Store
+from remapjax.sweeps.summary import finished_seeds
+
+_MOST_ROWS = 40
+
+
+def write_results(
+    dataset: xr.Dataset, folder: Path, experiment: Experiment | None = None
+) -> Summary:
+    """Write each figure as PNG and PDF, each table as CSV, `summary.json` and `summary.txt`.
+
+    Args:
+        dataset: From `sweep` or `load`.
+        folder: Where to write.
+        experiment: The one that made it. A built-in experiment is found without being given.
+
+    Returns:
+        The summary, with the paths of the `figures` and of any `tables`.
+    """
+    return publish(dataset, folder, experiment)[0]
+
+
+def publish(
+    dataset: xr.Dataset, folder: Path, experiment: Experiment | None
+) -> tuple[Summary, list[str]]:
+    """Do as `write_results`, and return the summary in words too."""
+    experiment = experiment or experiments.built_in(dataset)
+    require(isinstance(experiment, Experiment | None), "give the experiment, and not its summary")
+    store, overview, done = Store(folder), summarise(dataset), finished_seeds(dataset)
+    own = experiment.summary(done) if experiment and experiment.summary else {}
+    tables = experiment.tables(done) if experiment and experiment.tables else {}
+    require(isinstance(own, dict), f"summary must return a dict, got {own!r:.60}")
+    try:
+        contents = as_json(overview | own)
+    except (TypeError, AttributeError):
+        raise InputError(
+            "summary must return only numbers, text, arrays, lists and dicts"
+        ) from None
+    figures = plots.figures(dataset, experiment)
+    for name in *figures, *tables:
+        require(re.fullmatch(r"\w[^/\\]*", str(name)), f"{name!r} cannot name a figure or table")
+
+    for name, figure in figures.items():
+        save_figure(store, name, figure)
+    for name, rows in tables.items():
+        store.write(f"{name}.csv", as_csv(rows).encode("utf-8-sig"))
+    files = {"figures": [str(folder / f"{name}.png") for name in figures]}
+    if tables:
+        files["tables"] = [str(folder / f"{name}.csv") for name in tables]
+    lines = [*_in_words(overview, own, experiment), ""]
+    lines += pairs({"Results": folder} | {x.title(): paths or None for x, paths in files.items()})
+    # With the experiment out of reach, a summary that it wrote of these same runs is the better.
+    if experiment or not _is_summarised(store, overview):
+        store.write("summary.json", contents.encode())
+        store.write("summary.txt", "\n".join([*lines, ""]).encode())
+    return overview | own | files, lines
+
+
+def save_figure(store: Store, name: str, figure: Figure) -> None:
+    """Write a figure as PNG and PDF."""
+    for kind in "png", "pdf":
+        figure.savefig(picture := io.BytesIO(), format=kind)
+        store.write(f"{name}.{kind}", picture.getvalue())
+        figure.set_layout_engine("none")  # The layout is half of the time, and is done now.
+
+
+def _is_summarised(store: Store, overview: Summary) -> bool:
+    try:
+        stored = json.loads((store.folder / "summary.json").read_bytes())
+        return all(stored[count] == overview[count] for count in ("runs", "missing_runs"))
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def _in_words(overview: Summary, own: Summary, experiment: Experiment | None) -> Iterator[str]:
+    data = " on simulated data" if (overview | own).get("simulated") else ""
+    missing = f", {overview['missing_runs']:,} missing" if overview["missing_runs"] else ""
+    yield (
+        f"{overview['experiment']}{data}: {overview['runs']:,} runs in {overview['precision']}, "
+        f"{overview['diverged_runs']:,} diverged{missing}"
+    )
+    text = experiment.text if experiment else None
+    # An experiment's own words on one setting say more than the means of its outputs.
+    if overview["grid_points"] > 1 or not text:
+        yield from _means(overview)
+    lines = (text or pairs)(own)
+    yield from [lines] if isinstance(lines, str) else map(str, lines)
+    if overview["diverged_runs"]:
+        yield "Diverged runs, and searches that failed, are left out of all means."
+
+
+def _means(overview: Summary) -> Iterator[str]:
+    points = overview["points"][:_MOST_ROWS]
+    if not points[0]["outputs"]:
+        return
+    rows = [(*points[0]["at"], *points[0]["outputs"], "diverged")]
+    for point in points:
+        means = [
+            interval(output["mean"], output["low"], output["high"])
+            + (f" of {output['count']:,}" if 0 < output["count"] < overview["seeds"] else "")
+            for output in point["outputs"].values()
+        ]
+        rows.append((*map(brief, point["at"].values()), *means, f"{point['diverged_runs']:,}"))
+    yield f"Means over {overview['seeds']:,} seeds, with 95% intervals:"
+    yield from columns(rows)
+    if more := overview["grid_points"] - len(points):
+        yield f"... and {more:,} more grid points: see summary.json, or remapjax.load"
