@@ -6,7 +6,7 @@ Subpackages load on first use, so that `import remapjax` and `remapjax --help` s
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from remapjax._core.checks import InputError
+from remapjax.checks import InputError
 
 if TYPE_CHECKING:
     from remapjax import (

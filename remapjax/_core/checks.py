@@ -10,12 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from remapjax.checks import InputError as InputError
+
 ArrayLike: TypeAlias = Any
 """A number, nested list, or NumPy or JAX array, which the entry point converts and checks."""
-
-
-class InputError(ValueError):
-    """The input is at fault, and the message says how. The command line prints it and exits 2."""
 
 
 def require(condition: Any, message: str) -> None:

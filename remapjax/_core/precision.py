@@ -47,17 +47,15 @@ def in_current_precision(tree: Tree) -> Tree:
 def in_float64(function: Callable[..., Tree]) -> Callable[..., Tree]:
     """Make a function of arrays work in float64, and round its results to the caller's precision.
 
-    It must take every traced value as an argument. Under float32 it passes on no derivative.
+    It must take every traced value as an argument. Its derivatives are in the caller's precision.
     """
 
-    def call(*arguments: Any) -> Tree:
-        if _is_on():
-            return function(*in_current_precision(arguments))
-        return _switched(lambda *given: function(*in_current_precision(given)))(
-            *lax.stop_gradient(jax.tree.map(jnp.asarray, arguments))
-        )
+    def plain(*arguments: Any) -> Tree:
+        return function(*in_current_precision(arguments))
 
-    return call
+    switched = jax.custom_jvp(lambda *given: _switched(plain)(*jax.tree.map(jnp.asarray, given)))
+    switched.defjvp(lambda given, change: (switched(*given), jax.jvp(plain, given, change)[1]))
+    return lambda *arguments: plain(*arguments) if _is_on() else switched(*arguments)
 
 
 def _switched(function: Callable[..., Tree]) -> Callable[..., Tree]:

@@ -18,8 +18,9 @@ def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
         formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{value}" if formula else value
 
+    names = list(dict.fromkeys(name for row in rows for name in row))
     writer = csv.writer(text := io.StringIO())
-    writer.writerows([rows[0], *(map(cell, row.values()) for row in rows)])
+    writer.writerows(map(cell, line) for line in [names, *(map(row.get, names) for row in rows)])
     return text.getvalue()
 
 

@@ -9,7 +9,6 @@ import os
 from pathlib import Path
 
 from remapjax import experiments
-from remapjax._core.checks import InputError
 from remapjax.sweeps import Experiment
 from remapjax.sweeps.devices import cache_folder
 from remapjax.sweeps.fingerprint import digest
@@ -24,8 +23,8 @@ def remember(out: Path, source: str) -> None:
 
 
 def recall(out: Path, name: str) -> Experiment | None:
-    """Return the experiment of this name that was last run into a folder, if it is still there."""
-    with contextlib.suppress(OSError, InputError):
+    """Return the experiment of this name that was last run into a folder, if it still loads."""
+    with contextlib.suppress(Exception):  # Naming the file with --experiment shows what is wrong.
         found = experiments.find(os.fsdecode(_note(out).read_bytes()))
         return found if found.name == name else None
     return None

@@ -47,7 +47,8 @@ def reproduce(
 
 
 def _in_words(found: Summary) -> Iterator[str]:
-    yield "On simulated data:"
+    if found["simulated"]:
+        yield "On simulated data:"
     for claim in found["claims"]:
         passed = [trial["condition"] for trial in claim["trials"] if trial["passes"]]
         where = f" ({'; '.join(passed)})" if 0 < len(passed) < len(claim["trials"]) else ""

@@ -77,7 +77,6 @@ def run(
     """
     use_this_machine()
     from remapjax import experiments
-    from remapjax.cli import own_files
     from remapjax.cli.settings import read_grid
 
     found = experiments.find(experiment)
@@ -86,8 +85,9 @@ def run(
     require(not recording or "recording" in takes, f"{found.name} takes no recording")
     checks.count("--seeds", seeds)
     seed_range = range(first_seed, first_seed + seeds)
-    own_files.remember(out, experiment)
-    execute(found, grid, seed_range, out, recordings_at(recording, reading), running, json)
+    execute(
+        found, grid, seed_range, out, recordings_at(recording, reading), running, json, experiment
+    )
 
 
 def plot(
@@ -141,8 +141,10 @@ def execute(
     inputs: tuple[Any, ...],
     running: Running,
     json: bool,
+    source: str = "",
 ) -> None:
-    """Run a sweep as the options say, and report on it."""
+    """Run a sweep as the options say, and report on it. `source` is what the user called it."""
+    from remapjax.cli import own_files
     from remapjax.sweeps import Sweep
     from remapjax.sweeps.fingerprint import digest
 
@@ -161,6 +163,7 @@ def execute(
     )
     if running.dry_run:
         return text.show(job.dry_run(shard), text.dry_run, json)
+    own_files.remember(out, source or experiment.name)
     job.run(shard=shard, slurm=slurm, progress=True)
     if shard is None:
         drawn, stored = out, job.store.axes(job.store.manifest() or job.manifest)
@@ -182,5 +185,6 @@ def _report(dataset: Any, out: Path, folder: Path, experiment: Any, json: bool) 
     """Write the summary and figures beside the results, and print the summary."""
     from remapjax.report.results import publish
 
-    summary, lines = publish(dataset, folder, experiment)
+    # With the experiment out of reach, what it wrote of these same runs is the better.
+    summary, lines = publish(dataset, folder, experiment, keep_summary=experiment is None)
     text.show(summary | {"out": str(out)}, lambda _: lines, json)

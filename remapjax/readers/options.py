@@ -16,13 +16,17 @@ class Reading:
         scale: Metres per position unit: 0.01 for centimetres. By default, the file's own unit.
         max_gap: Seconds between good frames past which tracking counts as lost.
         max_speed: Speed in m/s past which a move counts as a tracking jump.
-        cells: The cells to keep, by name or by a pattern such as 'T1C*'. By default, all.
-        cell_types: The types to keep, from a .des file or NWB's cell_type. By default, all.
+        cells: The cells to keep, by name or by a pattern such as 'T1C*'. The option can be
+            repeated. By default, all.
+        cell_types: The types to keep, from a .des file or NWB's cell_type. The option can be
+            repeated. By default, all.
         position: An NWB series, a DeepLabCut body part, or a table's columns as X,Y or TIME,X,Y.
             By default, the only one.
         spikes: A table of spike times. By default, the one so named in a folder.
-        activity: A table with a column of binned activity for each cell. By default, as spikes.
-        times: A table of frame times, for positions that have none. By default, as spikes.
+        activity: A table with a column of binned activity for each cell. By default, the one so
+            named in a folder.
+        times: A table of frame times, for positions that have none. By default, the one so named
+            in a folder.
         likelihood: DeepLabCut frames below this count as lost. By default 0.9.
         frame_rate: Of positions that have no times, in Hz. By default, Neuroscope's 512 samples a
             row if the spikes fit that.

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import jinja2
 import xarray as xr
 
+from remapjax import experiments
 from remapjax._core.words import Summary
 from remapjax.report import verdicts
 from remapjax.sweeps import Experiment
@@ -56,6 +57,7 @@ def render(
         tally=Counter(claim["verdict"] for claim in claims),
         classes=classes,
         sections=sections,
+        papers=all(experiments.built_in(section.dataset) for section in sections),
         full=full,
         partial=partial,
         settings=settings,

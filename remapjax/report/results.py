@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import xarray as xr
@@ -21,7 +21,11 @@ _MOST_ROWS = 40
 
 
 def write_results(
-    dataset: xr.Dataset, folder: Path, experiment: Experiment | None = None
+    dataset: xr.Dataset,
+    folder: str | Path,
+    experiment: Experiment | None = None,
+    *,
+    keep_summary: bool = False,
 ) -> Summary:
     """Write each figure as PNG and PDF, each table as CSV, `summary.json` and `summary.txt`.
 
@@ -29,15 +33,16 @@ def write_results(
         dataset: From `sweep` or `load`.
         folder: Where to write.
         experiment: The one that made it. A built-in experiment is found without being given.
+        keep_summary: If the folder has a summary of as many runs, write over nothing in it.
 
     Returns:
         The summary, with the paths of the `figures` and of any `tables`.
     """
-    return publish(dataset, folder, experiment)[0]
+    return publish(dataset, Path(folder), experiment, keep_summary)[0]
 
 
 def publish(
-    dataset: xr.Dataset, folder: Path, experiment: Experiment | None
+    dataset: xr.Dataset, folder: Path, experiment: Experiment | None, keep_summary: bool
 ) -> tuple[Summary, list[str]]:
     """Do as `write_results`, and return the summary in words too."""
     experiment = experiment or experiments.built_in(dataset)
@@ -56,27 +61,30 @@ def publish(
     for name in *figures, *tables:
         require(re.fullmatch(r"\w[^/\\]*", str(name)), f"{name!r} cannot name a figure or table")
 
-    for name, figure in figures.items():
-        save_figure(store, name, figure)
     for name, rows in tables.items():
-        store.write(f"{name}.csv", as_csv(rows).encode("utf-8-sig"))
+        fits = isinstance(rows, list | tuple) and all(isinstance(row, dict) for row in rows)
+        require(fits, f"the table {name} must be a list of dicts, one for each row")
+    lines = [*_in_words(overview, own, experiment), ""]
+
+    keep = keep_summary and _is_summarised(store, overview)
+    for name, figure in figures.items():
+        save_figure(store, name, figure, keep=keep)
+    for name, rows in tables.items():
+        store.write(f"{name}.csv", as_csv(rows).encode("utf-8-sig"), exclusive=keep)
     files = {"figures": [str(folder / f"{name}.png") for name in figures]}
     if tables:
         files["tables"] = [str(folder / f"{name}.csv") for name in tables]
-    lines = [*_in_words(overview, own, experiment), ""]
     lines += pairs({"Results": folder} | {x.title(): paths or None for x, paths in files.items()})
-    # With the experiment out of reach, a summary that it wrote of these same runs is the better.
-    if experiment or not _is_summarised(store, overview):
-        store.write("summary.json", contents.encode())
-        store.write("summary.txt", "\n".join([*lines, ""]).encode())
+    store.write("summary.json", contents.encode(), exclusive=keep)
+    store.write("summary.txt", "\n".join([*lines, ""]).encode(), exclusive=keep)
     return overview | own | files, lines
 
 
-def save_figure(store: Store, name: str, figure: Figure) -> None:
-    """Write a figure as PNG and PDF."""
+def save_figure(store: Store, name: str, figure: Figure, *, keep: bool = False) -> None:
+    """Write a figure as PNG and PDF; with `keep`, only where there is none."""
     for kind in "png", "pdf":
         figure.savefig(picture := io.BytesIO(), format=kind)
-        store.write(f"{name}.{kind}", picture.getvalue())
+        store.write(f"{name}.{kind}", picture.getvalue(), exclusive=keep)
         figure.set_layout_engine("none")  # The layout is half of the time, and is done now.
 
 
@@ -100,6 +108,7 @@ def _in_words(overview: Summary, own: Summary, experiment: Experiment | None) ->
     if overview["grid_points"] > 1 or not text:
         yield from _means(overview)
     lines = (text or pairs)(own)
+    require(isinstance(lines, Iterable), f"text must return a string or lines, got {lines!r:.60}")
     yield from [lines] if isinstance(lines, str) else map(str, lines)
     if overview["diverged_runs"]:
         yield "Diverged runs, and searches that failed, are left out of all means."

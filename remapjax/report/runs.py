@@ -96,7 +96,8 @@ def reproduce(
     store.write("claims.json", as_json({"made_by": page.MAKER, "claims": claims}).encode())
     html = page.render(claims, sections, full, len(jobs) < len(parts), settings or {})
     store.write("report.html", html.encode())
-    return {"simulated": True, "claims": claims, "report": str(folder / "report.html")}
+    simulated = all(section.summary.get("simulated") for section in sections)
+    return {"simulated": simulated, "claims": claims, "report": str(folder / "report.html")}
 
 
 def _plan(only: Sequence[str], settings: Mapping[str, object], full: bool) -> list[_Part]:

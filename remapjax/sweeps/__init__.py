@@ -8,7 +8,7 @@ from remapjax.sweeps.engine import Sweep, sweep
 from remapjax.sweeps.experiment import Experiment, Prepared
 from remapjax.sweeps.results import load
 from remapjax.sweeps.slurm import Slurm
-from remapjax.sweeps.summary import estimate, over_seeds, summarise
+from remapjax.sweeps.summary import described, each_setting, estimate, over_seeds, summarise, usable
 
 __all__ = [
     "Claim",
@@ -19,11 +19,14 @@ __all__ = [
     "Slurm",
     "Sweep",
     "Trial",
+    "described",
+    "each_setting",
     "estimate",
     "load",
     "over_seeds",
     "parameter",
     "summarise",
     "sweep",
+    "usable",
     "use_all_cores",
 ]

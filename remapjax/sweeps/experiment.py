@@ -19,7 +19,7 @@ class Prepared(NamedTuple):
         inputs: The arrays, or pytrees of them, that `simulate` takes after the config.
         context: An `xarray.Dataset` to store with the results: labels for the outputs'
             dimensions, and whatever else a figure needs. An attribute may be a dict, which
-            `summary.described` reads back. Attributes that differ between settings are not
+            `sweeps.described` reads back. Attributes that differ between settings are not
             kept: make those variables.
     """
 
@@ -84,6 +84,9 @@ class Experiment:
             require(
                 given is None or callable(given), f"{name} must be a function, got {given!r:.60}"
             )
+        for name, kind in ("claims", Claim), ("runs", Run):
+            fits = all(isinstance(item, kind) for item in getattr(self, name))
+            require(fits, f"{name} must be a list, each a remapjax.sweeps.{kind.__name__}")
         count("runs_per_core", self.runs_per_core)
         for output, names in self.dims.items():
             require(

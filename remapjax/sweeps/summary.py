@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import stdtrit
 
-from remapjax._core.checks import ArrayLike
+from remapjax._core.checks import ArrayLike, require
 from remapjax._core.words import Estimate, Spread, Summary
 
 _VALUES_AT_ONCE = 2**19
@@ -43,6 +43,14 @@ def each_setting(dataset: xr.Dataset) -> Iterator[tuple[Summary, xr.Dataset]]:
         one = dataset.isel(dict(zip(axes, index, strict=True)))
         if not axes or "finished" not in one or one["finished"].any():
             yield {axis: one[axis].item() for axis in axes}, one
+
+
+def without_diverged(dataset: xr.Dataset) -> xr.Dataset:
+    """Drop the seeds of one setting that are flagged whole. A flag with more axes is left alone."""
+    flags = dataset.get("diverged")
+    return (
+        dataset.isel(seed=flags.values == 0) if flags is not None and flags.ndim == 1 else dataset
+    )
 
 
 def usable(dataset: xr.Dataset, name: str) -> xr.DataArray:
@@ -122,6 +130,9 @@ def summarise(dataset: xr.Dataset) -> Summary:
 
 def estimate(values: ArrayLike) -> Estimate:
     """Return the mean of the finite values over seeds, and the ends of its 95% t interval."""
+    require(np.ndim(values) == 1, f"estimate takes one value a seed, got shape {np.shape(values)}")
+    if not len(values):
+        return Estimate(None, None, None)
     alone = xr.Dataset({"x": ("seed", np.asarray(values))}, attrs={"axes": "[]"})
     return Estimate(*(number(over_seeds(alone, "x")[key]) for key in Estimate._fields))
 

@@ -36,7 +36,7 @@ class Solution(NamedTuple):
         value_error: The plain sum of squares over bins (Kuo et al., Eq. 2).
         weighted_value_error: The same, with each bin weighted by its stationary probability.
         initial_error: The plain error at w = 0.
-        independent_cells: The rank of the features, as `numpy.linalg.matrix_rank` counts it.
+        independent_cells: The rank of the features, with faint cells scaled up to the rest.
     """
 
     weights: Float[Array, " cells"]
@@ -93,6 +93,7 @@ def solutions(
         inputs.unrounded(rewards, paid),
         inputs.unrounded(discount, discounts),
         inputs.unrounded(trace_decay, inputs.as_trace_decay(trace_decay)),
+        np.sqrt(np.finfo(paid.dtype).tiny),
     )
     return _solutions(keep_digits(task))
 
@@ -103,6 +104,7 @@ class _Task(NamedTuple):
     rewards: ArrayLike
     discount: ArrayLike
     trace_decay: ArrayLike
+    faintest: ArrayLike  # A cell with no higher peak is silent: its weight would overflow.
 
 
 class _Basis(NamedTuple):
@@ -131,7 +133,7 @@ _solutions = jax.jit(_exactly)
 
 def _solve(task: _Task, plain: _Basis, weighted: _Basis, rank: Array) -> Solutions:
     """Solve in two bases of one space: orthonormal over bins, and under the occupancy."""
-    features, policy, rewards, discount, _ = task
+    features, policy, rewards, discount, trace_decay, _ = task
     values = solve_values(policy, rewards, discount)
     initial = dot(values, values)
 
@@ -149,7 +151,7 @@ def _solve(task: _Task, plain: _Basis, weighted: _Basis, rank: Array) -> Solutio
     floor = jnp.sum((values - nearest) ** 2)
 
     columns = columns_of(weighted)
-    pull, push = expected_update(columns, *task[1:])
+    pull, push = expected_update(columns, policy, rewards, discount, trace_decay)
     solved = solve(pull + weighted.ridge, push)
     estimate = dot(columns, solved)
     # By Pythagoras. In this form, rounding cannot put the fixed point below the floor.
@@ -162,7 +164,7 @@ def _solve(task: _Task, plain: _Basis, weighted: _Basis, rank: Array) -> Solutio
 def _bases(task: _Task) -> tuple[_Basis, _Basis, Int[Array, ""]]:
     """Return the two bases, and the rank. Directions that float64 cannot resolve are left out."""
     bins, cells = task.features.shape
-    scales = _scales(task.features)
+    scales = _scales(task.features, task.faintest)
     scaled = task.features * scales[None]
     left, sizes, right = _svd(scaled)
     kept = sizes > _EPSILON * max(bins, cells) * sizes[0]
@@ -180,13 +182,13 @@ def _bases(task: _Task) -> tuple[_Basis, _Basis, Int[Array, ""]]:
     return plain, _Basis(dot(columns, change), dot(to_weights, change), ridge), kept.sum()
 
 
-def _scales(features: Float[Array, "bins cells"]) -> Float[Array, " cells"]:
+def _scales(features: Float[Array, "bins cells"], faintest: ArrayLike) -> Float[Array, " cells"]:
     """Return factors that bring faint cells up to the rest, and 0 for silent and repeated cells."""
     peaks = jnp.abs(features).max(axis=0)
-    firing = ~(peaks <= np.sqrt(np.finfo(np.float64).tiny))
-    # Powers of two change no digit.
-    scales = jnp.ldexp(1.0, jnp.floor(jnp.log2(peaks.max() / peaks)).astype(np.int32))
-    scales = jnp.where(firing, scales, 0)
+    # Powers of two change no digit. JAX's own ldexp would be expanded after float64 is off again.
+    exponents = jnp.floor(jnp.log2(peaks.max() / peaks)).astype(np.int64)
+    scales = lax.bitcast_convert_type((exponents + 1023) << 52, np.float64)
+    scales = jnp.where(peaks <= faintest, 0, scales)
     return jnp.where(_repeats(features * scales[None]), 0, scales)
 
 

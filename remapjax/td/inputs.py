@@ -120,8 +120,13 @@ def as_schedule(learning_rate: ArrayLike | Schedule) -> Partial:
     checks.non_negative("the schedule's first learning_rate", first)
     require(np.ndim(first) == 0, f"a schedule must return one number, got shape {np.shape(first)}")
     # Whatever traced values the schedule closes over become leaves, which derivatives can reach.
-    schedule, captured = jax.closure_convert(learning_rate, jnp.int32(0))
-    return Partial(_scheduled, Partial(schedule if captured else learning_rate), captured)
+    traced = jax.make_jaxpr(learning_rate)(jnp.int32(0))
+    if not checks.is_traced(traced.consts):
+        return Partial(_scheduled, Partial(learning_rate))
+    program = traced.jaxpr
+    return Partial(
+        _scheduled, Partial(lambda *x: jax.core.eval_jaxpr(program, *x)[0], traced.consts)
+    )
 
 
 def as_rate(learning_rate: ArrayLike) -> Array:
@@ -141,5 +146,5 @@ def _constant(rate: Array, _update: Array) -> Array:
     return rate
 
 
-def _scheduled(schedule: Partial, captured: list[Array], update: Array) -> Array:
-    return jnp.asarray(schedule(update, *captured), float)
+def _scheduled(schedule: Partial, update: Array) -> Array:
+    return jnp.asarray(schedule(update), float)

@@ -57,11 +57,26 @@ def expected_update(
     change = features - jnp.reshape(discount, (-1, 1)) * policy.expect_next(features)
 
     if trace_decay is not None:
-        with_later_steps = partial(solve_values, policy, discount=trace_decay * discount)
-        change, rewards = lax.cond(
-            trace_decay == 0,
-            lambda: (change, rewards),
-            lambda: (jax.vmap(with_later_steps, 1, 1)(change), with_later_steps(rewards)),
-        )
+        change, rewards = _unless_zero(policy, trace_decay, discount, change, rewards)
     # As a product, b would make vmap transpose the features.
     return dot(weighted.T, change), (rewards[:, None] * weighted).sum(axis=0)
+
+
+def _with_later_steps(
+    policy: Policy, trace_decay: Array, discount: Array, change: Array, rewards: Array
+) -> tuple[Array, Array]:
+    """Add to each bin's terms those of later steps, as far as its trace reaches."""
+    summed = partial(solve_values, policy, discount=trace_decay * discount)
+    return jax.vmap(summed, 1, 1)(change), summed(rewards)
+
+
+@jax.custom_jvp
+def _unless_zero(
+    policy: Policy, trace_decay: Array, discount: Array, change: Array, rewards: Array
+) -> tuple[Array, Array]:
+    """Skip that solve where a traced decay turns out to be 0. Its derivative is not 0 there."""
+    solve = partial(_with_later_steps, policy, trace_decay, discount, change, rewards)
+    return lax.cond(trace_decay == 0, lambda: (change, rewards), solve)
+
+
+_unless_zero.defjvp(partial(jax.jvp, _with_later_steps))

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from remapjax._core.checks import ArrayLike, require
 from remapjax._core.linalg import qr, solve
 from remapjax._core.numerics import compensated_add, dot
-from remapjax._core.precision import in_current_precision, in_float64, keep_digits
+from remapjax._core.precision import in_float64, keep_digits
 from remapjax.space.policy import Policy
 from remapjax.td.inputs import as_features, as_task, as_vector, unrounded
 
@@ -34,18 +34,10 @@ def true_values(
         discount: One number below 1, or (bins,) applied on leaving each bin. A 0 ends an episode.
     """
     task = map(unrounded, (rewards, discount), as_task(policy, rewards, discount))
-    return jax.jit(_true_values)(*keep_digits((policy, *task)))
+    return _true_values(*keep_digits((policy, *task)))
 
 
-@jax.custom_jvp
-def _true_values(*task: Any) -> Array:
-    return in_float64(solve_values)(*task)
-
-
-@_true_values.defjvp
-def _with_derivative(task: tuple[Any, ...], change: tuple[Any, ...]) -> tuple[Array, Array]:
-    slope = jax.jvp(lambda *task: solve_values(*in_current_precision(task)), task, change)[1]
-    return _true_values(*task), slope
+_true_values = jax.jit(in_float64(lambda *task: solve_values(*task)))
 
 
 def value_error(

@@ -192,3 +192,10 @@ def test_objectives_take_a_trace(float64):
         assert make(TASK, **options)(LATTICE, 0.1) == pytest.approx(
             float(error / point.initial_error)
         )
+
+
+@pytest.mark.slow
+def test_the_exact_cost_has_the_quick_one_s_derivative():
+    objective = adapt.convergence_error(TASK)
+    quick, exact = (jax.grad(form, 1)(LATTICE, 0.12) for form in (objective, objective.exact))
+    np.testing.assert_allclose(exact, quick, rtol=1e-3)

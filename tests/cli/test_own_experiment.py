@@ -4,6 +4,7 @@ import dataclasses
 import json
 import shutil
 
+import numpy as np
 import pytest
 import toy
 from matplotlib.figure import Figure
@@ -50,6 +51,9 @@ def test_figures_text_and_tables_in_run_and_plot(command, tmp_path):
     assert "The effect is 1." in printed
     assert printed == (out / "summary.txt").read_text()
     assert len((out / "rows.csv").read_text("utf-8-sig").split()) == 6
+    other = tmp_path / "other.py"
+    other.write_text(FILE.replace("1 + jitter", "2 + jitter").replace("The effect", "Not mine"))
+    command("run", other, "--seeds", 5, "--out", out, refused="different sweep")
     (out / "mine.png").unlink()
     assert command("plot", out) == printed
     assert (out / "mine.png").exists()
@@ -60,6 +64,8 @@ def test_figures_text_and_tables_in_run_and_plot(command, tmp_path):
     assert "effect" in json.loads((copy / "summary.json").read_text())
     assert "The effect" in command("plot", copy, "--experiment", file)
     command("plot", copy, "--experiment", toy.__file__, refused="holds lever, and not")
+    file.write_text("import gone")
+    assert "5 runs" in command("plot", out)
 
 
 def test_a_claim_is_judged_in_the_report(command, tmp_path):
@@ -92,6 +98,8 @@ def test_no_key_of_a_summary_means_anything(dataset, tmp_path):
     [
         ({"figures": lambda _: Figure()}, "figures must return a dict"),
         ({"figures": lambda _: {"../up": Figure()}}, "cannot name a figure"),
+        ({"text": lambda _: None}, "text must return"),
+        ({"tables": lambda _: {"t": np.ones(3)}}, "must be a list of dicts"),
         ({"summary": lambda _: 3}, "summary must return a dict"),
         ({"summary": lambda _: {"x": object()}}, "summary must return only"),
     ],
@@ -107,3 +115,10 @@ def test_a_function_that_breaks_its_contract_writes_nothing(dataset, tmp_path, c
 def test_an_experiment_with_no_animation_says_so(dataset, tmp_path):
     with pytest.raises(InputError, match="has no animation"):
         plots.save_animation(dataset, tmp_path / "x.gif")
+
+
+def test_a_table_s_rows_go_by_their_names(dataset, tmp_path):
+    tables = {"rows": [{"a": 1, "=b": 2}, {"=b": 3, "a": 4}, {"a": 5}], "none": []}
+    experiment = dataclasses.replace(toy.EXPERIMENT, tables=lambda _: tables, figures=lambda _: {})
+    report.write_results(dataset, tmp_path, experiment)
+    assert (tmp_path / "rows.csv").read_text("utf-8-sig").split() == ["a,'=b", "1,2", "4,3", "5,"]

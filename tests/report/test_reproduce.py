@@ -66,6 +66,15 @@ def test_an_effect_must_beat_both_zero_and_its_control(effects, expected):
     assert verdicts.judge(claim, {"run": xr.Dataset()})["verdict"] == expected
 
 
+def test_diverged_runs_cannot_carry_a_claim():
+    failed = np.arange(100) < 30
+    effect = np.where(failed, 1000, np.random.default_rng(0).normal(-1, 0.1, 100))
+    dataset = xr.Dataset({"effect": ("seed", effect), "diverged": ("seed", failed)})
+    claim = Claim("", "", "", "", lambda runs: [Trial("", runs["effect"], 0)])
+    found = verdicts.judge(claim, {"run": dataset})
+    assert (found["verdict"], found["trials"][0]["failed"]) == (verdicts.FAILS, 30)
+
+
 def test_a_share_that_the_control_reaches_too_does_not_pass():
     trials = [Trial("", np.ones(200, bool), np.arange(200) < count) for count in (20, 150)]
     claim = Claim("", "", "", "", lambda _: trials, threshold=0.5)

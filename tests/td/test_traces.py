@@ -108,3 +108,25 @@ def test_an_experiment_sweeps_the_decay_from_given_weights():
     assert point[0] > 1.05 * floor[0]
     np.testing.assert_allclose(point[1], floor[1], rtol=1e-5)
     np.testing.assert_allclose(found["expected_relative_value_error"][:, -1], point, rtol=0.01)
+
+
+def test_the_derivative_by_the_decay_is_right_at_zero():
+    def error(decay):
+        return td.fixed_point(*TASK, trace_decay=decay).value_error
+
+    with jax.enable_x64(True):
+        expected = float(error(1e-7) - error(0.0)) / 1e-7
+    assert float(jax.grad(error)(0.0)) == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.slow
+def test_a_schedule_may_close_over_values_of_both_vmap_and_grad(float64):
+    def error(rate):
+        def learn(halving):
+            options = {"learning_rate": lambda n: rate / (1 + n / halving), "num_updates": 5}
+            return td.learn(jax.random.key(0), *TASK, **options).final_error
+
+        return jax.vmap(learn)(np.array([3.0, 9.0])).sum()
+
+    expected = float(error(0.01 + 1e-8) - error(0.01 - 1e-8)) / 2e-8
+    assert float(jax.grad(error)(0.01)) == pytest.approx(expected, rel=1e-5)

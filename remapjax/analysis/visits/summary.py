@@ -1,12 +1,15 @@
 """Finding the contexts in a table of visits, and what can be said of them."""
 
+import json
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from remapjax._core.checks import require
 from remapjax._core.words import Summary
+from remapjax._core.writing import as_json
 from remapjax.analysis.visits import figure, text
 from remapjax.contexts import Inference, infer
 from remapjax.contexts.inputs import CONCENTRATION
@@ -51,6 +54,8 @@ def find_contexts(
         seed: Of the filter's draws.
         report: Called with a line of progress.
     """
+    require(isinstance(visits, Visits), "visits must come from recordings.read_visits")
+    proposals = [proposals] if isinstance(proposals, str) else proposals
     own = {name: visits.table.columns[visits.table.find(name)] for name in proposals}
     found = infer(
         visits.observations,
@@ -61,7 +66,7 @@ def find_contexts(
         report=report,
     )
     summary = _summary(visits, found) | {"concentration": concentration, "seed": seed}
-    return FoundContexts(visits, found, summary)
+    return FoundContexts(visits, found, json.loads(as_json(summary)))
 
 
 def _settled(holds: np.ndarray) -> int | None:

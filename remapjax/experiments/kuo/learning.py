@@ -45,7 +45,7 @@ def text(summary: Summary) -> Iterator[str]:
         ]
     )
     if summary.get("theory_holds") is False:
-        yield "No theory is drawn: the rate is too high for it, or the bins or cells too many."
+        yield "No theory is drawn: it needs a low rate, no trace, and not too many bins or cells."
 
 
 def figures(dataset: xr.Dataset) -> dict[str, Figure]:
