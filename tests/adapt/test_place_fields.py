@@ -71,6 +71,7 @@ def test_wide_fields_in_float32():
 
 
 @pytest.mark.parametrize("make", [adapt.convergence_error, adapt.expected_error])
+@pytest.mark.slow
 def test_gradients_are_right_and_stay_finite(make):
     with jax.enable_x64(True):
         check_grads(
@@ -104,6 +105,7 @@ def test_widths_adapt_within_bounds_and_bad_ones_are_refused():
         adapt.descend_fields(adapt.sampled_error(TASK), LATTICE)
 
 
+@pytest.mark.slow
 def test_figure_2(command, tmp_path, verdicts):
     summary = command("run", "basis-adaptation", "--seeds", 5, "--out", tmp_path, "--json")
     assert verdicts(load(tmp_path)) == ["holds", "does not hold", "holds", "holds"]
@@ -145,7 +147,10 @@ def test_an_objective_can_be_built_under_jit_and_vmap():
     np.testing.assert_allclose(errors(np.array([0.5, 0.9]))[1], 0.099, atol=5e-4)
 
 
-@pytest.mark.parametrize(("cells", "side"), [(1, 3), (17, 9), (40, 11), (70, 13)])
+@pytest.mark.parametrize(
+    ("cells", "side"),
+    [(17, 9), *(pytest.param(*x, marks=pytest.mark.slow) for x in [(1, 3), (70, 13)])],
+)
 def test_the_native_and_plain_fitness_are_the_exact_error(tolerance, cells, side):
     arena, rng = space.Arena.disc(1, bin_size=1 / side), np.random.default_rng(cells)
     policy, discount = space.goal_seeking(arena, (0, 0)), rng.uniform(0.5, 0.95, arena.num_bins)
@@ -162,6 +167,7 @@ def test_the_native_and_plain_fitness_are_the_exact_error(tolerance, cells, side
         np.testing.assert_allclose(costs(objective), costs(objective.exact), rtol=tolerance)
 
 
+@pytest.mark.slow
 def test_a_search_reports_exact_costs_where_its_fitness_is_far_off():
     objective, centres = adapt.convergence_error(TASK, discount=0.99), fields.even_centres(BOX, 100)
     options = {"width": 0.3, "spread": 0.01, "population": 10, "num_generations": 55}
@@ -179,6 +185,7 @@ def test_a_search_reports_exact_costs_where_its_fitness_is_far_off():
     assert search.best_cost <= search.costs.min()
 
 
+@pytest.mark.slow
 def test_objectives_take_a_trace(float64):
     problem, options = (TASK.features(LATTICE, 0.1), TASK.policy, REWARDS), {"trace_decay": 0.6}
     point, learner = (

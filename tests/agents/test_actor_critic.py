@@ -94,6 +94,7 @@ def test_fields_go_round_a_wall_and_ignore_a_convex_one():
             agents.actor_critic(jax.random.key(0), arena, goal, CENTRES)
 
 
+@pytest.mark.slow
 def test_plastic_fields_gather_and_beat_frozen_ones(command, tmp_path):
     summary = command("run", "actor-critic", "--seeds", 64, "--out", tmp_path, "--json")
     dataset = load(tmp_path)

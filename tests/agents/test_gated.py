@@ -68,6 +68,7 @@ def test_the_gated_weights_match_all_877_partitions(tolerance):
     assert np.abs(expected[0] - expected[2]).max() > 0.01
 
 
+@pytest.mark.slow
 def test_gating_gains_only_with_a_cue_and_different_rewards(command, tmp_path):
     command("run", "context-gated-td", "--seeds", 20, "--out", tmp_path)
     dataset = load(tmp_path)

@@ -67,6 +67,7 @@ def test_angles_gaps_and_a_proposal(command, tmp_path, monkeypatch):
     command("contexts", "t.xlsx", "--radians", "heading", refused="use --degrees")
 
 
+@pytest.mark.slow
 def test_one_visit_is_one_context(command, tmp_path):
     (tmp_path / "t.csv").write_text("a\n1.5\n")
     assert "1 context at" in command("contexts", tmp_path / "t.csv", "--out", tmp_path / "out")

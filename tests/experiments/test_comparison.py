@@ -78,6 +78,7 @@ def test_the_paired_test_is_scipy_s_and_one_session_has_none():
     assert effects.paired_test(np.zeros(5))["p"] is None
 
 
+@pytest.mark.slow
 def test_figure_3_and_its_controls(command, tmp_path, verdicts):
     settings = "--set", "num_updates=2000", "--set", "num_decoys=39"
     found = command(
@@ -145,6 +146,7 @@ def test_one_session_gives_one_result_from_every_format(command, small_study, tm
     assert json.loads((out / "summary.json").read_text())["comparison"]["sessions"] == 3
 
 
+@pytest.mark.slow
 def test_one_session_has_no_p_and_divergence_is_counted(small_study):
     experiment, session = experiments.get("recorded-comparison"), small_study.sessions[0]
     itself = recordings.Study(

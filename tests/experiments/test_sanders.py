@@ -21,6 +21,7 @@ def run(verdicts):
     return run
 
 
+@pytest.mark.slow
 def test_lever(run):
     dataset, summary = run("lever", seeds=1000)
     assert dataset.log_odds.dims == ("seed", "pair")

@@ -210,6 +210,7 @@ def test_the_float64_solve_works_under_any_order_of_jit_vmap_and_grad_in_float32
     np.testing.assert_allclose(np.array(both)[:, 1], expected, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_an_experiment_makes_its_features_in_float64_for_the_solve():
     grid = {"num_cells": 225, "field_width": 0.15, "discount": 0.99, "num_updates": 1}
     found = sweep(experiments.get("td-learning"), grid)

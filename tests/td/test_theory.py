@@ -56,6 +56,7 @@ def test_both_moments_are_right_to_second_order(float64):
     assert misses[1] < misses[0] / 10
 
 
+@pytest.mark.slow
 def test_the_theory_is_overlaid_where_it_is_within_five_percent():
     grid = {"learning_rate": [0.01, 0.1], "num_updates": 1500, "num_records": 30}
     dataset = sweep(experiments.get("td-learning"), grid, seeds=512)
