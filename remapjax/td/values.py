@@ -37,9 +37,6 @@ def true_values(
     return _true_values(*keep_digits((policy, *task)))
 
 
-_true_values = jax.jit(in_float64(lambda *task: solve_values(*task)))
-
-
 def value_error(
     features: ArrayLike,
     weights: ArrayLike,
@@ -122,6 +119,9 @@ def solve_values(
     return lax.custom_linear_solve(
         lambda values: values - discount * policy.expect_next(values), rewards, _sweep, _sweep
     )
+
+
+_true_values = jax.jit(in_float64(solve_values))
 
 
 def _sweep(system: Callable[[Array], Array], rewards: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -43,9 +44,7 @@ def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
         state, _ = contexts.step(filter_key, state, cue)
         return state, jnp.exp(state.log_num_contexts())
 
-    def train_and_probe(
-        state: contexts.State, pair: Array
-    ) -> tuple[contexts.State, tuple[Array, Array]]:
+    def train_and_probe(state: contexts.State, pair: Array) -> tuple[contexts.State, Any]:
         state, counts = jax.lax.scan(train, state, pair)
         # The first visit was to the square.
         return state, (jax.nn.sigmoid(jax.vmap(state.log_odds_same)(probes)), counts)

@@ -1,6 +1,7 @@
 """Sanders et al.: a map takes time to stabilise, while its context's parameters are learned."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -44,9 +45,7 @@ def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
         log_densities = jax.vmap(state.log_predictive)(config.noise * jnp.asarray(nodes))
         return -entropy - jnp.sum(log_densities * (weights / weights.sum()))
 
-    def visit(
-        state: contexts.State, cue: Array
-    ) -> tuple[contexts.State, tuple[Array, Array, Array]]:
+    def visit(state: contexts.State, cue: Array) -> tuple[contexts.State, Any]:
         state, _ = contexts.step(filter_key, state, cue)
         forgetful, _ = contexts.step(filter_key, naive, cue)
         return state, (divergence(state), divergence(forgetful), jnp.exp(state.log_num_contexts()))
