@@ -6,8 +6,6 @@ Each study has 13 sessions with no attraction, and is tested at the fixed point.
 45 minutes on one core.
 """
 
-from functools import partial
-
 import jax
 import numpy as np
 from scipy import stats
@@ -39,9 +37,9 @@ def p_values(seeds: range, change: dict[str, float], match: bool) -> np.ndarray:
             goals.append(session.goals)
             shifts.append(mean(remapping.shifts(config, session, matched[-1], len(shifts))[1]))
     shift = np.reshape(shifts, (len(seeds), 13, -1)).mean(axis=1).T
-    solve = in_float64(partial(conditions.references, config.reward_width))
+    settings = config.reward_width, config.discount, config.trace_decay
     tasks = conditions.stack(config, matched, goals)
-    exact = jax.lax.map(lambda task: solve(task, config.discount, config.trace_decay), tasks)
+    exact = jax.lax.map(lambda task: in_float64(conditions.references)(task, *settings), tasks)
     real, decoys = (
         np.asarray(x[:, :, 0] - x[:, :, 1], float).reshape(len(seeds), 13, 2, -1)
         for x in (exact["fixed_point_error_drop"], exact["decoy_error_drop"])

@@ -90,6 +90,31 @@ def run_engine(quick: bool, *, seeds: int = LEARNERS, rates: int = 0, length: in
     return {"steps": steps, "seconds": seconds, "first": first.tolist()}
 
 
+def run_built_in(quick: bool, *sampled: str) -> Result:
+    """Time all of `sweep` on `td-learning`: one run for each of many seeds, or of many points."""
+    import jax
+
+    from remapjax import experiments, sweep, sweeps
+
+    sweeps.use_all_cores()
+    runs, updates = (20, 100) if quick else (10_000, 10_000)
+    ranges = {
+        "learning_rate": sweeps.Range(1e-3, 0.1, log=True),
+        "discount": sweeps.Range(0.5, 0.99),
+    }
+    points = sweeps.sample({name: ranges[name] for name in sampled}, runs) if sampled else None
+    experiment, seeds = experiments.get("td-learning"), 1 if sampled else runs
+
+    def run() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            sweep(experiment, {"num_updates": updates}, points=points, seeds=seeds, out=folder)
+
+    return {"steps": runs * updates * STEPS, "seconds": in_turns(run, jax.clear_caches)[0]}
+
+
+SEEDS = "`td-learning`, 10,000 seeds, two cores"
+POINTS = "`td-learning`, 10,000 sampled rates, two cores"
+TWO_SAMPLED = "`td-learning`, 10,000 sampled rates and discounts, two cores"
 BARE, ENGINE = "Bare kernel, 1,024 seeds", "Sweep, 1,024 seeds"
 TWO_CORES, RATES = "Sweep, 1,024 seeds on two cores", "Sweep, 16 seeds x 64 rates"
 SMALL, LARGE = "Sweep, 10,000 short runs", "Sweep, 100,000 short runs"
@@ -100,8 +125,19 @@ CONTENDERS = {
     RATES: partial(run_engine, seeds=16, rates=64),
     SMALL: partial(run_engine, seeds=10_000, length=100),
     LARGE: partial(run_engine, seeds=100_000, length=100),
+    SEEDS: run_built_in,
+    POINTS: lambda quick: run_built_in(quick, "learning_rate"),
+    TWO_SAMPLED: lambda quick: run_built_in(quick, "learning_rate", "discount"),
 }
-BASELINES = {ENGINE: BARE, TWO_CORES: ENGINE, RATES: ENGINE, LARGE: SMALL}
+QUICK = BARE, ENGINE, TWO_CORES, RATES, SMALL, LARGE
+BASELINES = {
+    ENGINE: BARE,
+    TWO_CORES: ENGINE,
+    RATES: ENGINE,
+    LARGE: SMALL,
+    POINTS: SEEDS,
+    TWO_SAMPLED: SEEDS,
+}
 
 
 def check(results: dict[str, Result]) -> tuple[list[str], list[str]]:

@@ -13,7 +13,7 @@ import pytest
 from remapjax import InputError, cli, experiments, load, recordings
 from remapjax.cli import settings
 from remapjax.recordings import Session, study_file
-from remapjax.sweeps.grid import resolve
+from remapjax.sweeps.grid import Grid
 
 ROOT = Path(__file__).parents[1]
 
@@ -78,10 +78,9 @@ def test_the_manual_s_commands_parse():
     for line in lines:
         _, given, _ = cli.app.parse_args(shlex.split(line, comments=True), exit_on_error=False)
         if line.startswith("run "):
-            grid = settings.read_grid(
-                found := experiments.get(given.args[0]), None, given.kwargs.get("settings", [])
-            )
-            assert resolve(found.config, grid, 1)
+            found, options = experiments.get(given.args[0]), given.kwargs
+            asked = options.get("settings", []), None, None, options.get("sample"), 0
+            assert Grid(found.config, *settings.read_settings(found, *asked), 1).settings
 
 
 def test_the_manual_s_study_files_have_only_known_keys(tmp_path, monkeypatch):

@@ -30,11 +30,13 @@ class Config:
 def simulate(key, config):
     sign = 1 if config.kind == "up" else -1
     walk = jnp.cumsum(config.noise * jax.random.normal(key, (config.length,)) + sign * config.drift)
-    if seconds := float(os.environ.get("TOY_SECONDS_A_CHUNK", 0)):
+    if float(os.environ.get("TOY_SECONDS_A_CHUNK", 0)):
         walk += jax.pure_callback(
-            lambda _: time.sleep(seconds) or np.zeros((), np.float32),
+            lambda _: (
+                time.sleep(float(os.environ["TOY_SECONDS_A_CHUNK"])) or np.zeros((), np.float32)
+            ),
             jax.ShapeDtypeStruct((), np.float32),
-            config.drift,
+            0,
         )
     return {"walk": walk, "end": walk[-1], "diverged": walk[-1] > 1e3}
 

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 
 _LAPACK = {"cholesky", "eig", "eigh", "geqrf", "lu", "qr", "schur", "svd", "triangular_solve"}
+_OPERATIONS_TO_START = 20  # What makes a narrow batch slow.
 
 
 def peak_bytes(jaxpr: Any) -> int:
@@ -45,7 +46,18 @@ def operations(jaxpr: Any) -> float:
             # An update in place touches only what it writes.
             in_place = eqn.primitive.name.startswith(("scatter", "dynamic_update"))
             total += max(var.aval.size for var in eqn.invars[1:]) if in_place else size
+            total += _OPERATIONS_TO_START
     return total
+
+
+def counted_steps(jaxpr: Any) -> float:
+    """Return the steps that a program's native kernels will report as they run."""
+    return sum(
+        eqn.params.get("length", 1) * max(map(counted_steps, inner))
+        if (inner := _inner(eqn))
+        else float(dict(eqn.params.get("attributes", ())).get("counted_steps", 0))
+        for eqn in jaxpr.eqns
+    )
 
 
 def can_hang(jaxpr: Any) -> bool:

@@ -21,7 +21,7 @@ from remapjax._core.checks import ArrayLike
 from remapjax._core.precision import in_current_precision, in_float64, keep_digits
 from remapjax.analysis import learners
 from remapjax.recordings.study import PHASES
-from remapjax.space.rewards import bumps, require_width
+from remapjax.space.rewards import bumps
 from remapjax.sweeps import parameter
 from remapjax.td import exact
 
@@ -38,7 +38,7 @@ DIMS = {
 }
 SHARED = "initial_error", "fixed_point_error_drop", "floor_error_drop", "decoy_error_drop"
 Tree = TypeVar("Tree")
-_DECOY_CLEARANCE = 3  # Reward widths between a decoy and any true goal.
+_DECOY_CLEARANCE = 3  # Bins between a decoy and any true goal.
 _NOWHERE = 1e6  # Metres: the place of a bin or goal that is only padding.
 
 
@@ -55,8 +55,6 @@ class ComparisonConfig(learners.RecordingConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.count("num_decoys", self.num_decoys, least=19, most=10_000)
-        checks.positive("bin_size", self.bin_size)
-        require_width(self.reward_width, self.bin_size)
 
     @property
     def recorded_updates(self) -> list[int]:
@@ -123,7 +121,7 @@ def draw_decoys(
 ) -> np.ndarray:
     """Return (decoys, goals, xy) bin centres clear of the true goals, or else the furthest half."""
     clearance = np.linalg.norm(arena.centres[:, None] - goals, axis=-1).min(axis=1)
-    clear = clearance >= min(_DECOY_CLEARANCE * config.reward_width, np.median(clearance))
+    clear = clearance >= min(_DECOY_CLEARANCE * config.bin_size, np.median(clearance))
     shape = len(goals), *arena.mask.shape
     # Each square of the grid keeps its lot, so a bin more or less changes few of the decoys.
     lots = np.random.default_rng(number).spawn(config.num_decoys)
@@ -142,18 +140,16 @@ def padded(arrays: Sequence[np.ndarray], fill: float = np.nan) -> np.ndarray:
 def compare(key: PRNGKeyArray, config: ComparisonConfig, tasks: Tasks) -> dict[str, Array]:
     """Run one learner in each condition of each session, beside the exact references."""
     sampled = jax.vmap(lambda task: _learners_of(key, config, task))(in_current_precision(tasks))
-    solve = in_float64(partial(references, config.reward_width))
-    return sampled | jax.lax.map(
-        lambda task: solve(task, config.discount, config.trace_decay), tasks
-    )
+    settings = config.reward_width, config.discount, config.trace_decay
+    return sampled | jax.lax.map(lambda task: in_float64(references)(task, *settings), tasks)
 
 
 def _features(task: Tasks) -> Array:
     return jax.vmap(fields.normalise)(task.rates) * jnp.sqrt(task.share_of_bins)
 
 
-def _rewards(width: float, task: Tasks, goals: Array) -> Array:
-    return bumps(task.centres[:, None] - goals[None], width)
+def _rewards(width: ArrayLike, task: Tasks, goals: Array) -> Array:
+    return bumps(((task.centres[:, None] - goals[None]) ** 2).sum(axis=-1), width)
 
 
 def _in_each_condition(function: Callable[[Array, space.Policy], Tree], task: Tasks) -> Tree:
@@ -193,7 +189,7 @@ def _crossing(updates: np.ndarray, curve: Array, level: Array) -> Array:
 
 
 def references(
-    reward_width: float, task: Tasks, discount: Array, trace_decay: Array
+    task: Tasks, reward_width: Array, discount: Array, trace_decay: Array
 ) -> dict[str, Array]:
     """Solve one session exactly: at its goals, and at each set of decoys."""
     rewards = jax.vmap(partial(_rewards, reward_width, task))(task.goals)

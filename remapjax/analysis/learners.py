@@ -16,6 +16,7 @@ from remapjax._core.checks import ArrayLike, require
 from remapjax._core.precision import in_current_precision, in_float64
 from remapjax.recordings.maps import MIN_SPEED, SMOOTHING
 from remapjax.space import kde
+from remapjax.space.rewards import require_width
 from remapjax.sweeps import parameter
 from remapjax.sweeps.config import require_fields, require_positive
 from remapjax.td import exact
@@ -29,10 +30,10 @@ DIMS = {
     "theory_relative_value_error": ("update",),
     "true_values": ("bin",),
 }
+THEORY = "theory_relative_value_error", "theory_holds"
 SHARED = (
     "expected_relative_value_error",
-    "theory_relative_value_error",
-    "theory_holds",
+    *THEORY,
     "fixed_point_relative_value_error",
     "floor_relative_value_error",
     "initial_error",
@@ -111,7 +112,7 @@ class OneLearnerConfig(LearnerConfig):
 class RecordingConfig(LearnerConfig):
     """How a recording becomes features, a policy and rewards."""
 
-    reward_width: float = parameter(0.06, "Standard deviation of each reward", "m", static=True)
+    reward_width: float = parameter(0.06, "Standard deviation of each reward", "m")
     bin_size: float = parameter(0.06, "Side of a bin", "m", static=True)
     smoothing: float = parameter(SMOOTHING, "Standard deviation of map smoothing", "m", static=True)
     min_speed: float = parameter(MIN_SPEED, "Speed filter of the rate maps", "m/s", static=True)
@@ -119,6 +120,10 @@ class RecordingConfig(LearnerConfig):
     kernel_width: float = parameter(
         kde.HALF_WIDTH_IN_BINS, "Half-width of the policy's triweight kernel", "bins", static=True
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_width(self.reward_width, self.bin_size)
 
 
 def run_learner(

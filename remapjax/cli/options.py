@@ -61,8 +61,9 @@ class Running:
         gpus: GPUs for each SLURM task. By default 0.
         cpus: CPU cores for each SLURM task. By default 1.
         minutes: Time limit of each SLURM task, in minutes. By default 60.
-        sbatch: NAME=VALUE of any other sbatch option, such as account=lab or mem=8G. Repeatable;
-            by default none.
+        file_wait: Seconds allowed for a network disk to show new files. By default 90.
+        sbatch: NAME=VALUE of any other sbatch option, such as account=lab or mem=8G. It takes the
+            place of the options above. Repeatable; by default none.
     """
 
     dry_run: Annotated[bool, _RUNNING] = False
@@ -76,6 +77,7 @@ class Running:
     gpus: Annotated[MaybeWhole, _CLUSTER] = None
     cpus: Annotated[MaybeWhole, _CLUSTER] = None
     minutes: Annotated[MaybeWhole, _CLUSTER] = None
+    file_wait: Annotated[MaybeWhole, _CLUSTER] = None
     sbatch: Annotated[list[str] | None, _CLUSTER] = None
 
     def part(self) -> tuple[int, int] | None:
@@ -93,10 +95,10 @@ class Running:
         """Return the `Slurm` that the options describe, or None."""
         from remapjax.sweeps import Slurm
 
-        names = "tasks", "partition", "gpus", "cpus", "minutes", "sbatch"
+        names = "tasks", "partition", "gpus", "cpus", "minutes", "file_wait", "sbatch"
         given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         if not self.slurm:
-            require(not given, f"--{next(iter(given), '')} needs --slurm")
+            require(not given, f"--{next(iter(given), '').replace('_', '-')} needs --slurm")
             return None
         return Slurm(options=assignments("--sbatch", given.pop("sbatch", [])), **given)
 

@@ -6,20 +6,33 @@ must never run code that they name.
 
 import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from remapjax import experiments
+from remapjax._core.checks import InputError
 from remapjax.sweeps import Experiment
 from remapjax.sweeps.devices import cache_folder
 from remapjax.sweeps.fingerprint import digest
 
 
-def remember(out: Path, source: str) -> None:
-    """Note what `run` was given, unless that is a built-in experiment."""
-    if source not in experiments.names():
-        with contextlib.suppress(OSError):  # With no note, `plot` asks for the file.
-            _note(out).parent.mkdir(parents=True, exist_ok=True)
-            _note(out).write_bytes(os.fsencode(Path(source).expanduser().absolute()))
+@contextlib.contextmanager
+def remembered(out: Path, source: str) -> Iterator[None]:
+    """Note the file that a run was given. If the run is refused, the earlier note stands."""
+    if source in experiments.names():
+        yield
+        return
+    note, before = _note(out), b""
+    with contextlib.suppress(OSError):  # With no note, `plot` asks for the file.
+        before = note.read_bytes() if note.exists() else b""
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_bytes(os.fsencode(Path(source).expanduser().absolute()))
+    try:
+        yield
+    except InputError:
+        if before:
+            note.write_bytes(before)
+        raise
 
 
 def recall(out: Path, name: str) -> Experiment | None:

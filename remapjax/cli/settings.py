@@ -1,63 +1,57 @@
-"""From `--set` and `--config` to an experiment's grid."""
+"""From `--set`, `--config`, `--points` and `--sample` to the settings of a sweep."""
 
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from remapjax._core import checks
 from remapjax._core.checks import InputError, require, suggestion
 from remapjax.cli.options import assignments
-from remapjax.sweeps import Experiment
-from remapjax.sweeps.config import Parameter, parameters
+from remapjax.sweeps import Experiment, Range, sample
+from remapjax.sweeps.config import Parameter, Several, parameters
 from remapjax.sweeps.grid import MAX_POINTS
 
 
-def read_grid(experiment: Experiment, file: Path | None, items: Sequence[str]) -> dict[str, Any]:
-    """Return the grid in a TOML file, with `--set` items on top."""
-    grid = {}
-    if file:
-        try:
-            grid = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-        except ValueError as error:
-            raise InputError(f"{file} is not valid TOML: {error}") from None
-    return merge_grid(experiment, grid, items)
+class Settings(NamedTuple):
+    """The `grid` and `points` of `sweep`."""
+
+    grid: dict[str, Any]
+    points: list[dict[str, Any]] | None = None
+
+
+def read_settings(
+    experiment: Experiment,
+    items: Sequence[str],
+    file: Path | None,
+    table: Path | None,
+    size: int | None,
+    seed: int,
+) -> Settings:
+    """Join a TOML file, `--set` items on top of it, and a table of points or a sample."""
+    require(not (table and size is not None), "give --points or --sample, and not both")
+    try:
+        grid = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file else {}
+    except ValueError as error:
+        raise InputError(f"{file} is not valid TOML: {error}") from None
+    grid = _merged(experiment, grid, items)
+    ranges = {name: grid.pop(name) for name, x in list(grid.items()) if isinstance(x, Range)}
+    if size is None:
+        _refuse_ranges(ranges)
+        return Settings(grid, _read_points(experiment, table) if table else None)
+    require(ranges, "--sample needs a range to sample, such as --set discount=0.5:0.99")
+    return Settings(grid, sample(ranges, size, seed=seed))
 
 
 def merge_grid(
     experiment: Experiment, grid: dict[str, Any], items: Sequence[str]
 ) -> dict[str, Any]:
     """Return a grid with `--set` items on top."""
-    fields = parameters(experiment.config)
-    texts = {name.replace("-", "_"): text for name, text in assignments("--set", items).items()}
-    grid = {name.replace("-", "_"): value for name, value in grid.items()}
-    for name in [*grid, *texts]:
-        require(name not in ("seed", "seeds"), "seeds are not a parameter: give --seeds N")
-        require(
-            name in fields,
-            f"{experiment.name} has no parameter {name!r}. {suggestion(name, fields)}",
-        )
-    return grid | {name: _values(fields[name], text) for name, text in texts.items()}
-
-
-def _values(field: Parameter, text: str) -> Any:
-    """Read V, V1,V2,..., FIRST:LAST:COUNT or FIRST:LAST:COUNT:log."""
-    if field.optional and text.lower() == "none":
-        return None
-    if field.kind in (int, float) and ":" in text:
-        return _span(field, text)
-    if field.kind is None and text.startswith("["):
-        require(
-            not isinstance(value := literal(text), str),
-            f"{field.name} takes one list as a whole, such as [1,2], and cannot be swept: "
-            f"got {text}",
-        )
-        return value
-    parts = [part.strip() for part in text.removeprefix("[").removesuffix("]").split(",")]
-    values = parts if field.kind is str else [literal(part) for part in parts]
-    return values if len(values) > 1 or text.startswith("[") else values[0]
+    merged = _merged(experiment, grid, items)
+    _refuse_ranges({name: x for name, x in merged.items() if isinstance(x, Range)})
+    return merged
 
 
 def literal(text: str) -> Any:
@@ -70,18 +64,98 @@ def literal(text: str) -> Any:
     return text  # The field refuses it, unless text is what it takes.
 
 
-def _span(field: Parameter, text: str) -> list[float]:
+def _merged(experiment: Experiment, grid: dict[str, Any], items: Sequence[str]) -> dict[str, Any]:
+    merged = {}
+    for name, value in grid.items():
+        field = _field(experiment, name)
+        is_range = isinstance(value, str) and field.kind in (int, float) and ":" in value
+        merged[field.name] = _span(field, value) if is_range else value
+    for name, text in assignments("--set", items).items():
+        field = _field(experiment, name)
+        merged[field.name] = _values(field, text)
+    return merged
+
+
+def _field(experiment: Experiment, given: str) -> Parameter:
+    fields, name = parameters(experiment.config), given.replace("-", "_")
+    require(name not in ("seed", "seeds"), "seeds are not a parameter: give --seeds N")
+    require(
+        name in fields, f"{experiment.name} has no parameter {name!r}. {suggestion(name, fields)}"
+    )
+    return fields[name]
+
+
+def _refuse_ranges(ranges: dict[str, Range]) -> None:
+    for name in ranges:
+        raise InputError(
+            f"the range of {name} needs a count, as in FIRST:LAST:COUNT, or --sample N"
+        )
+
+
+def _read_points(experiment: Experiment, file: Path) -> list[dict[str, Any]]:
+    """Read a table with a column for each parameter, and a row for each point."""
+    from remapjax.readers.columns import is_counter
+    from remapjax.readers.tables import read_table
+
+    table, columns = read_table(file), {}
+    names = {name.casefold(): name for name in parameters(experiment.config)}
+    for column, heading in enumerate(table.names):
+        name = names.get("_".join(heading.casefold().replace("-", " ").split()), heading)
+        if name not in names.values() and is_counter(table, column):
+            continue
+        texts = table.columns[column]
+        if not (heading or any(texts)):
+            continue
+        with checks.about(file):
+            require(heading, "each column needs a parameter's name as its heading")
+            field = _field(experiment, name)
+            require(name not in columns, f"there are two columns of {name}")
+        if field.kind in (int, float):
+            columns[name] = [None if np.isnan(x) else x for x in table.numbers(column).tolist()]
+        else:
+            columns[name] = [(x if field.kind is str else literal(x)) if x else None for x in texts]
+        if None in columns[name] and not field.optional:
+            raise InputError(
+                f"{file}, line {table.lines[columns[name].index(None)]}: {name} is empty"
+            )
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _values(field: Parameter, text: str) -> Any:
+    """Read V, V1,V2,..., or a range. A V may be a list in brackets."""
+    if field.kind in (int, float) and ":" in text:
+        return _span(field, text)
+    if field.kind is None and text.startswith("["):
+        lists = literal(f"[{text}]")
+        require(isinstance(lists, list), f"{field.name} takes lists such as [1,2], got {text}")
+        return Several(lists) if len(lists) > 1 else lists[0]
+    parts = [part.strip() for part in text.removeprefix("[").removesuffix("]").split(",")]
+    values = [
+        None if field.optional and x.lower() == "none" else x if field.kind is str else literal(x)
+        for x in parts
+    ]
+    return values if len(values) > 1 or text.startswith("[") else values[0]
+
+
+def _span(field: Parameter, text: str) -> list[float] | Range:
+    """Read FIRST:LAST:COUNT, or LOW:HIGH for a sample. Either may end in :log."""
+    log = text.endswith(":log")
     try:
-        first, last, count = map(float, text.removesuffix(":log").split(":"))
+        first, last, *count = map(float, text.removesuffix(":log").split(":", 2))
     except ValueError:
         raise InputError(
-            f"a range of {field.name} must be FIRST:LAST:COUNT[:log], got {text!r}"
+            f"a range of {field.name} must be FIRST:LAST:COUNT[:log], or LOW:HIGH[:log] with "
+            f"--sample, got {text!r}"
         ) from None
+    if not count:
+        return Range(first, last, log, whole=field.kind is int)
     checks.finite(f"the range of {field.name}", [first, last])
-    require(count % 1 == 0, f"the count of {field.name} must be a whole number, got {count:g}")
-    size = checks.count(f"the count of {field.name}", int(count), least=2, most=MAX_POINTS)
-    if text.endswith(":log"):
+    require(
+        count[0] % 1 == 0, f"the count of {field.name} must be a whole number, got {count[0]:g}"
+    )
+    size = checks.count(f"the count of {field.name}", int(count[0]), least=2, most=MAX_POINTS)
+    if log:
         checks.positive(f"the ends of a log range of {field.name}", [first, last])
-    values = (np.geomspace if text.endswith(":log") else np.linspace)(first, last, size)
+    values = (np.geomspace if log else np.linspace)(first, last, size)
     # Rounded, so that every machine gets the same grid and `.sel` finds 0.3.
     return [float(f"{value:.12g}") for value in values]

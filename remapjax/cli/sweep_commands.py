@@ -12,7 +12,7 @@ from remapjax._core import checks
 from remapjax._core.checks import require
 from remapjax._core.words import pairs
 from remapjax.cli import text
-from remapjax.cli.options import Json, ReadingOptions, Running, Whole, recordings_at
+from remapjax.cli.options import Json, MaybeWhole, ReadingOptions, Running, Whole, recordings_at
 from remapjax.readers.options import Reading
 
 
@@ -54,6 +54,9 @@ def run(
     first_seed: Whole = 0,
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
     config: Path | None = None,
+    points: Path | None = None,
+    sample: MaybeWhole = None,
+    sample_seed: Whole = 0,
     recording: Path | None = None,
     json: Json = False,
     reading: ReadingOptions = Reading(),
@@ -70,6 +73,11 @@ def run(
             Repeatable. `remapjax list EXPERIMENT` gives units and defaults.
         config: A TOML file of parameters, in which a list is swept. `--set` overrides it. By
             default none.
+        points: A table with a column for each parameter, and a row for each setting to run. By
+            default none.
+        sample: Run so many settings, spread evenly over ranges that `--set NAME=LOW:HIGH[:log]`
+            gives. A larger sample extends a smaller one. By default none.
+        sample_seed: Another seed gives another sample.
         recording: A recording, for an experiment that takes one. By default none.
         json: Print the summary as JSON, and nothing else.
         reading: How to read the recording.
@@ -77,17 +85,16 @@ def run(
     """
     use_this_machine()
     from remapjax import experiments
-    from remapjax.cli.settings import read_grid
+    from remapjax.cli.settings import read_settings
 
     found = experiments.find(experiment)
-    grid = read_grid(found, config, settings or [])
+    grid, listed = read_settings(found, settings or [], config, points, sample, sample_seed)
     takes = inspect.signature(found.prepare).parameters if found.prepare else {}
     require(not recording or "recording" in takes, f"{found.name} takes no recording")
     checks.count("--seeds", seeds)
     seed_range = range(first_seed, first_seed + seeds)
-    execute(
-        found, grid, seed_range, out, recordings_at(recording, reading), running, json, experiment
-    )
+    inputs = recordings_at(recording, reading)
+    execute(found, grid, seed_range, out, inputs, running, json, source=experiment, points=listed)
 
 
 def plot(
@@ -131,6 +138,7 @@ def use_this_machine() -> None:
 
     devices.use_all_cores()
     devices.use_compilation_cache()
+    devices.start()
 
 
 def execute(
@@ -141,7 +149,9 @@ def execute(
     inputs: tuple[Any, ...],
     running: Running,
     json: bool,
+    *,
     source: str = "",
+    points: list[dict[str, Any]] | None = None,
 ) -> None:
     """Run a sweep as the options say, and report on it. `source` is what the user called it."""
     from remapjax.cli import own_files
@@ -154,6 +164,7 @@ def execute(
     job = Sweep(
         experiment,
         grid,
+        points=points,
         seeds=seeds,
         out=out,
         inputs=inputs,
@@ -162,16 +173,15 @@ def execute(
         chunk_size=running.chunk_size,
     )
     if running.dry_run:
-        return text.show(job.dry_run(shard), text.dry_run, json)
-    own_files.remember(out, source or experiment.name)
-    job.run(shard=shard, slurm=slurm, progress=True)
+        return text.show(job.dry_run(shard, slurm), text.dry_run, json)
+    with own_files.remembered(out, source or experiment.name):
+        job.run(shard=shard, slurm=slurm, progress=True)
     if shard is None:
-        drawn, stored = out, job.store.axes(job.store.manifest() or job.manifest)
-        if any(len(stored[name]) > len(values) for name, values in job.axes.items()):
+        drawn, stored = out, job.store.asked()
+        if stored and any(len(stored.axes[name]) > len(x) for name, x in job.axes.items()):
             # A part of the store must not replace the figures of the whole.
-            drawn /= (
-                "part-" + digest(repr([job.manifest["grid"], job.manifest["seeds"]]).encode())[:8]
-            )
+            asked = [job.manifest[key] for key in ("grid", "points", "seeds")]
+            drawn /= f"part-{digest(repr(asked).encode())[:8]}"
         return _report(job.dataset(), out, drawn, experiment, json)
     done = {
         "shard": running.shard,

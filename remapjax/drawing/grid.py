@@ -1,27 +1,29 @@
-"""Figures for any sweep: curves along each axis of its grid, and heat maps over each pair."""
+"""Figures for any sweep: the effect of each setting, and heat maps over pairs of them.
+
+A panel averages over the settings that it does not show, so none is held where it has no effect.
+"""
 
 import itertools
 import math
 import re
 import textwrap
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import matplotlib as mpl
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.typing import ColorType
 
-from remapjax.drawing import style
+from remapjax._core.words import counted
+from remapjax.drawing import panels, style
 from remapjax.drawing.style import label, text
-from remapjax.sweeps.summary import grid_axes, over_seeds, usable
+from remapjax.sweeps.grid import POINT
+from remapjax.sweeps.marginals import marginal
+from remapjax.sweeps.summary import grid_axes, over_seeds, point_columns, swept_names, usable
 
 Draw = Callable[[xr.Dataset], dict[str, Figure]]
-_THEORY = "theory, where it holds"
-_MOST_CURVES, _MOST_TICKS, _MOST_PANELS, _MOST_NUMBERS = 8, 8, 12, 64
+_MOST_CURVES, _MOST_PANELS, _STRONGEST = 8, 12, 3
 
 
 def figures(dataset: xr.Dataset) -> dict[str, Figure]:
@@ -48,198 +50,137 @@ def for_one_setting(draw: Draw) -> Draw:
 
 
 def curves(dataset: xr.Dataset, name: str, theory: str = "") -> Figure:
-    """Draw the mean of a curve, with its 95% interval, for several values along each axis.
+    """Draw the mean of a curve, with its 95% interval, for several values of each setting.
 
     `theory` names a variable that predicts the curve, to be drawn over it.
     """
-    swept = _swept(dataset)
-    figure, panels = _panels(dataset, len(swept) or 1)
-    for panel, axis in zip(panels, swept or [""], strict=False):
-        part = _slice(dataset, panel, [axis] if axis else [])
-        picks = _spread(part.sizes[axis], _MOST_CURVES) if axis else [0]
-        colours = mpl.colormaps[style.MAP_COLOURS](np.linspace(0, 0.85, len(picks)))
-        for pick, colour in zip(picks, colours, strict=True):
-            one = part.isel({axis: pick}) if axis else part
-            words = text(one[axis].item()) if axis else "mean"
-            draw_curve(panel, one, name, tuple(colour) if axis else style.BLUE, words)
-            draw_theory(panel, one.get(theory))
-        lines, _ = panel.get_legend_handles_labels()
-        lines.sort(key=lambda line: line.get_label() == _THEORY)
-        panel.legend(
-            handles=lines,
-            title=label(dataset[axis]) if axis else None,
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-        )
-        log_if_wide(panel)
+    varied, uneven = _varied(dataset), _uneven_axes(dataset, name)
+    figure, axes = _figure(dataset, len(varied) or 1)
+    for panel, shown in zip(axes, [[x] for x in varied] or [[]], strict=False):
+        held = {x: (dataset.sizes[x] - 1) // 2 for x in uneven if x not in shown}
+        part = dataset.isel(held)
+        found = marginal(part, name, *shown)
+        predicted = part.get(theory) if not point_columns(part) else None
+        if predicted is not None:
+            predicted = predicted.mean([x for x in grid_axes(part) if x not in shown], skipna=False)
+        if not shown:
+            panels.curve(panel, found, dataset[name], style.BLUE, "mean")
+            panels.draw_theory(panel, predicted)
+        for setting in shown:
+            values = _in_order(found[setting])[panels.spread(found.sizes[setting], _MOST_CURVES)]
+            colours = mpl.colormaps[style.MAP_COLOURS](np.linspace(0, 0.85, len(values)))
+            for value, colour in zip(values.tolist(), colours, strict=True):
+                one = {setting: value}
+                panels.curve(panel, found.sel(one), dataset[name], tuple(colour), text(value))
+                panels.draw_theory(panel, None if predicted is None else predicted.sel(one))
+        _say_what_is_hidden(panel, part, shown, [f"at {x}={text(part[x].item())}" for x in held])
+        panels.legend_beside(panel, label(dataset[shown[0]]) if shown else None)
+        panels.log_if_wide(panel)
     return figure
 
 
-def draw_curve(
-    panel: Axes, dataset: xr.Dataset, name: str, colour: ColorType, words: str
-) -> xr.Dataset:
-    """Draw one setting's mean curve and interval, and return its statistics."""
-    statistics = over_seeds(dataset, name)
-    (along,) = statistics.dims
-    statistics = statistics.assign_coords({along: statistics[along]}).dropna(along, subset=["mean"])
-    counts = statistics["count"].values
-    if failed := dataset.sizes["seed"] - (counts.min() if len(counts) else 0):
-        most = "up to " if len({*counts}) > 1 else ""
-        words += f" ({most}{failed:,} failed runs left out)"
-    x = _positions(panel, statistics[along])
-    panel.fill_between(x, statistics["low"], statistics["high"], color=colour, alpha=0.3, lw=0)
-    panel.plot(x, statistics["mean"], color=colour, label=words)
-    panel.set(xlabel=label(dataset[along]), ylabel=label(dataset[name]))
-    return statistics
-
-
-def draw_theory(panel: Axes, curve: xr.DataArray | None) -> None:
-    """Overlay a predicted curve, if there is one that is not NaN."""
-    if curve is not None and curve.ndim == 1 and curve.notnull().all():
-        named = any(line.get_label() == _THEORY for line in panel.lines)
-        x = curve[curve.dims[0]]
-        panel.plot(x, curve, c="black", lw=0.6, zorder=3, label=None if named else _THEORY)
-
-
 def heat_maps(dataset: xr.Dataset, name: str) -> Figure:
-    """Draw the mean of a number over each pair of axes, along the only axis, or over seeds."""
-    swept = _swept(dataset)
-    groups: list[Any] = [*itertools.combinations(swept, 2)] or [tuple(swept)]
-    figure, panels = _panels(dataset, len(groups), interval=len(swept) == 1)
-    for panel, axes in zip(panels, groups, strict=False):
-        part = _slice(dataset, panel, list(axes))
-        if not axes:
-            values = usable(part, name).values
-            panel.hist(values[np.isfinite(values)], bins=30, color=style.BLUE)
-            left_out = int((~np.isfinite(values)).sum())
-            panel.set(xlabel=label(dataset[name]), ylabel=f"seeds ({left_out:,} failed, left out)")
-            continue
-        statistics = over_seeds(part, name).transpose(*axes)
-        (_heat_map if len(axes) == 2 else _line)(
-            panel, statistics, part.sizes["seed"], dataset[name]
-        )
+    """Draw the mean of a number over seeds, along each setting, and over pairs of settings.
+
+    Two axes of a grid make one heat map. More, or a sample, make a panel for each setting and a
+    heat map for each pair among the three that matter most.
+    """
+    varied = _varied(dataset)
+    if not varied:
+        figure, (panel,) = _figure(dataset, 1, interval=False)
+        panels.histogram(panel, usable(dataset, name), _failures(dataset, name))
+        return figure
+    effects = {setting: marginal(dataset, name, setting) for setting in varied}
+    strongest = sorted(varied, key=lambda x: -np.nan_to_num(effects[x]["mean"].std()))[:_STRONGEST]
+    pairs = list(itertools.combinations([x for x in varied if x in strongest], 2))
+    singles = [] if len(varied) == 2 and not point_columns(dataset) else varied
+    singles = singles[: _MOST_PANELS - len(pairs)]
+    figure, axes = _figure(dataset, len(singles) + len(pairs), interval=bool(singles))
+    for panel, setting in zip(axes, singles, strict=False):
+        if (
+            setting in point_columns(dataset)
+            and effects[setting].sizes[setting] < dataset.sizes[POINT]
+        ):
+            others = [x for x in grid_axes(dataset) if x != POINT]
+            panels.dots(panel, dataset[setting], over_seeds(dataset, name, also=others)["mean"])
+        panels.line(panel, effects[setting], dataset[name])
+        panel.sharey(axes[0])
+        _say_what_is_hidden(panel, dataset, [setting])
+    if singles:
+        panels.log_if_wide(axes[0], axes[: len(singles)])
+    for panel, pair in zip(axes[len(singles) :], pairs, strict=True):
+        found = marginal(dataset, name, *pair)
+        panels.heat_map(panel, found.sel({x: _in_order(found[x]) for x in pair}), dataset[name])
+        _say_what_is_hidden(panel, dataset, pair)
     return figure
 
 
 def by_label(
     dataset: xr.Dataset, dim: str, looks: dict[str, tuple[str, str]], names: list[str]
 ) -> dict[str, Figure]:
-    """Draw numbers along each axis, with a line of its own colour and words for each label."""
-    drawn, swept = {}, _swept(dataset) or grid_axes(dataset)
+    """Draw numbers along each setting, with a line of its own colour and words for each label."""
+    drawn, varied = {}, _varied(dataset) or swept_names(dataset)
     for name in names:
-        drawn[name.replace("_", "-")], panels = _panels(dataset, len(swept))
-        for panel, axis in zip(panels, swept, strict=False):
-            part = _slice(dataset, panel, [axis])
+        drawn[name.replace("_", "-")], axes = _figure(dataset, len(varied))
+        for panel, setting in zip(axes, varied, strict=False):
+            found = marginal(dataset, name, setting)
             for key, look in looks.items():
-                _line(
-                    panel,
-                    over_seeds(part.sel({dim: key}), name),
-                    part.sizes["seed"],
-                    dataset[name],
-                    *look,
-                )
+                panels.line(panel, found.sel({dim: key}), dataset[name], *look)
+            _say_what_is_hidden(panel, dataset, [setting])
             panel.legend()
     return drawn
 
 
-def _line(
-    panel: Axes,
-    statistics: xr.Dataset,
-    seeds: int,
-    output: xr.DataArray,
-    colour: str = style.BLUE,
-    words: str | None = None,
-) -> None:
-    (axis,) = statistics.dims
-    x, mean = _positions(panel, statistics[axis]), statistics["mean"].values
-    numeric = statistics[axis].dtype.kind in "if"
-    margin = statistics["high"].values - mean
-    panel.errorbar(x, mean, margin, fmt="o-" if numeric else "o", ms=3, color=colour, label=words)
-    if (failed := statistics["count"].values < seeds).any():
-        top = panel.get_xaxis_transform()
-        marks: dict[str, Any] = {"color": style.VERMILION, "transform": top, "clip_on": False}
-        panel.plot(x[failed], np.ones(failed.sum()), "x", label="failed runs left out", **marks)
-        panel.legend()
-    if numeric and x.min() > 0 and x.max() > 30 * x.min():
-        panel.set_xscale("log")
-    panel.set(xlabel=label(statistics[axis]), ylabel=label(output))
+def over_pairs(dataset: xr.Dataset, name: str) -> dict[str, Figure]:
+    """Return the `heat_maps` of a number by its name, if at least two settings vary."""
+    return {name.replace("_", "-"): heat_maps(dataset, name)} if len(_varied(dataset)) > 1 else {}
 
 
-def _heat_map(panel: Axes, statistics: xr.Dataset, seeds: int, output: xr.DataArray) -> None:
-    mean = statistics["mean"].values
-    good = mean[np.isfinite(mean)]
-    wide = len(good) and good.min() > 0 and good.max() > 30 * good.min()
-    colours = mpl.colormaps[style.MAP_COLOURS].with_extremes(bad="0.9")
-    norm = LogNorm() if wide else Normalize()
-    image = panel.imshow(mean.T, colours, norm, origin="lower", aspect="auto")
-    panel.figure.colorbar(image, ax=panel, label=f"mean {label(output)}")
-    for side, axis in zip("xy", statistics["mean"].dims, strict=True):
-        _name_ticks(panel, statistics[axis], side)
-        panel.set(**{f"{side}label": label(statistics[axis])})
-    if mean.size <= _MOST_NUMBERS:
-        for x, y in np.argwhere(np.isfinite(mean)):
-            ink = "white" if norm(mean[x, y]) < 0.6 else "black"
-            panel.text(x, y, f"{mean[x, y]:.3g}", ha="center", va="center", color=ink, size=7)
-    if len(failed := np.argwhere(statistics["count"].values < seeds)):
-        panel.scatter(
-            failed[:, 0] + 0.3, failed[:, 1] + 0.3, marker="x", s=14, color=style.VERMILION
-        )
-        panel.set_xlabel(f"{panel.get_xlabel()}\n(crosses: failed runs left out)")
+def draw_curve(
+    panel: Axes, dataset: xr.Dataset, name: str, colour: panels.ColorType, words: str
+) -> xr.Dataset:
+    """Draw one setting's mean curve and interval, and return its statistics."""
+    return panels.curve(panel, over_seeds(dataset, name), dataset[name], colour, words)
 
 
-def _swept(dataset: xr.Dataset) -> list[str]:
-    return [axis for axis in grid_axes(dataset) if dataset.sizes[axis] > 1]
+def _varied(dataset: xr.Dataset) -> list[str]:
+    return [name for name in swept_names(dataset) if len(np.unique(dataset[name])) > 1]
 
 
-def _panels(dataset: xr.Dataset, count: int, *, interval: bool = True) -> tuple[Figure, list[Axes]]:
+def _in_order(labels: xr.DataArray) -> np.ndarray:
+    return np.sort(labels.values) if labels.dtype.kind in "if" else labels.values
+
+
+def _failures(dataset: xr.Dataset, name: str) -> int:
+    return int(over_seeds(dataset, name)["failed"].sum())
+
+
+def _uneven_axes(dataset: xr.Dataset, name: str) -> list[str]:
+    """Return the axes along which a curve has different points, and so cannot be averaged."""
+    present = dataset[name].isel(seed=slice(4)).notnull().any("seed")
+    (own,) = (dim for dim in present.dims if dim not in grid_axes(dataset))
+    axes = [x for x in grid_axes(dataset) if x != POINT or not point_columns(dataset)]
+    by_axis = {x: present.any([d for d in present.dims if d not in (x, own)]) for x in axes}
+    return [x for x, has in by_axis.items() if (has.any(x) & has.any(own) & ~has).any()]
+
+
+def _figure(dataset: xr.Dataset, count: int, *, interval: bool = True) -> tuple[Figure, list[Axes]]:
     count = min(count, _MOST_PANELS)
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
-    title = dataset.attrs.get("title", dataset.attrs["experiment"])
-    title += f": {dataset.sizes['seed']:,} seeds"
-    title += ", 95% intervals" if interval and dataset.sizes["seed"] > 1 else ""
+    title = dataset.attrs.get("title", dataset.attrs["experiment"]) + ": "
+    if point_columns(dataset):
+        title += f"{dataset.sizes[POINT]:,} points, "
+    title += counted(dataset.sizes["seed"], dataset.attrs.get("replicate", "seed"))
+    if interval and (dataset.sizes["seed"] > 1 or point_columns(dataset)):
+        title += ", 95% intervals"
     figure = style.new_figure(dataset, title, max(7, 5.6 * columns), 0.5 + 3.7 * rows)
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def _slice(dataset: xr.Dataset, panel: Axes, shown: list[str]) -> xr.Dataset:
-    """Hold the other axes at their middle values, and say so above the panel."""
-    order = {
-        axis: np.argsort(dataset[axis].values)
-        if dataset[axis].dtype.kind in "if"
-        else np.arange(dataset.sizes[axis])
-        for axis in grid_axes(dataset)
-    }
-    part = dataset.isel(
-        {axis: at if axis in shown else at[(len(at) - 1) // 2] for axis, at in order.items()}
-    )
-    held = [f"{axis}={text(part[axis].item())}" for axis in order if axis not in shown]
-    panel.set_title(textwrap.fill(", ".join(held), 55))
-    return part
-
-
-def _positions(panel: Axes, values: xr.DataArray) -> np.ndarray:
-    """Return where to draw values: numbers at themselves, and anything else at named ticks."""
-    if values.dtype.kind in "iuf":
-        return values.values
-    _name_ticks(panel, values, "x")
-    return np.arange(len(values))
-
-
-def _name_ticks(panel: Axes, values: xr.DataArray, axis: str) -> None:
-    ticks = _spread(len(values), _MOST_TICKS)
-    names = [text(value) for value in values.values[ticks].tolist()]
-    slanted = axis == "x" and len(names) * max(map(len, names)) > 36
-    getattr(panel, f"set_{axis}ticks")(ticks, names, rotation=40 if slanted else 0)
-
-
-def _spread(length: int, most: int) -> list[int]:
-    return np.linspace(0, length - 1, min(length, most)).round().astype(int).tolist()
-
-
-def log_if_wide(panel: Axes) -> None:
-    """Use a log scale if the curves span a wide range."""
-    means = np.concatenate([np.asarray(line.get_ydata()) for line in panel.lines])
-    if len(means) and 0 < 15 * means.min() < means.max():
-        panel.set_yscale("log")
-        panel.set_ylim(0.7 * means.min(), 1.4 * means.max())
+def _say_what_is_hidden(
+    panel: Axes, dataset: xr.Dataset, shown: Sequence[str], held: Sequence[str] = ()
+) -> None:
+    others = [name for name in _varied(dataset) if name not in shown]
+    notes = [f"averaged over {', '.join(others)}"] if others else []
+    panel.set_title(textwrap.fill("; ".join([*notes, *held]), 55))

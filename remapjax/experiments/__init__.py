@@ -12,7 +12,7 @@ import xarray as xr
 from remapjax._core.checks import InputError, require, suggestion
 from remapjax.sweeps import Experiment
 from remapjax.sweeps.config import parameters
-from remapjax.sweeps.summary import config_of, grid_axes
+from remapjax.sweeps.summary import config_of, swept_names
 
 
 def names() -> list[str]:
@@ -48,7 +48,7 @@ def built_in(dataset: xr.Dataset) -> Experiment | None:
     """Return the built-in experiment that made these results, or None if a user's own did."""
     # A user's experiment may have the same name, but hardly the same labels and parameters too.
     found = _by_name().get(dataset.attrs["experiment"]) if "data" in dataset.attrs else None
-    stored = {*config_of(dataset), *grid_axes(dataset)}
+    stored = {*config_of(dataset), *swept_names(dataset)}
     return found if found and stored <= parameters(found.config).keys() else None
 
 

@@ -75,6 +75,10 @@ def publish(
     if tables:
         files["tables"] = [str(folder / f"{name}.csv") for name in tables]
     lines += pairs({"Results": folder} | {x.title(): paths or None for x, paths in files.items()})
+    written = [f"{name}.{kind}" for name in figures for kind in ("png", "pdf")]
+    store.note_derived(
+        [*written, *(f"{name}.csv" for name in tables), "summary.json", "summary.txt"]
+    )
     store.write("summary.json", contents.encode(), exclusive=keep)
     store.write("summary.txt", "\n".join([*lines, ""]).encode(), exclusive=keep)
     return overview | own | files, lines
@@ -129,4 +133,4 @@ def _means(overview: Summary) -> Iterator[str]:
     yield f"Means over {overview['seeds']:,} seeds, with 95% intervals:"
     yield from columns(rows)
     if more := overview["grid_points"] - len(points):
-        yield f"... and {more:,} more grid points: see summary.json, or remapjax.load"
+        yield f"... and {more:,} more settings: see summary.json, or remapjax.load"

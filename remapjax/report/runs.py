@@ -80,6 +80,7 @@ def reproduce(
                 len(job.axes) == 1, "each setting takes one value: to sweep, use `remapjax run`"
             )
             if asked or not job.remaining().any():
+                job.verify()
                 jobs.append((part, job))
 
     sections, results = [], defaultdict[Experiment, dict[str, xr.Dataset]](dict)

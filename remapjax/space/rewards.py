@@ -1,6 +1,7 @@
 """Rewards on an arena's bins."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Float
 
@@ -25,16 +26,25 @@ def gaussian_rewards(
     if not checks.is_traced(goals):
         arena.require_inside("goal", goals)
         require_width(width, arena.bin_size)
-    return bumps(jnp.asarray(arena.centres[:, None] - goals[None]), jnp.asarray(width))
+    offsets = jnp.asarray(arena.centres[:, None] - goals[None])
+    return bumps((offsets**2).sum(axis=-1), jnp.asarray(width))
 
 
-def bumps(offsets: Float[Array, "bins goals xy"], width: ArrayLike) -> Float[Array, " bins"]:
-    """Return the rewards of bins at these offsets from the goals."""
-    return jnp.exp(-0.5 * ((offsets / width) ** 2).sum(axis=-1)).sum(axis=1)
+def squared_distances(arena: Arena, goals: ArrayLike) -> Float[np.ndarray, "bins goals"]:
+    """Return what `bumps` needs, for a run whose width is traced. A goal outside is refused."""
+    goals = checks.points("goals", goals)
+    arena.require_inside("goal", goals)
+    return ((arena.centres[:, None] - goals[None]) ** 2).sum(axis=-1)
+
+
+def bumps(squares: Float[Array, "bins goals"], width: ArrayLike) -> Float[Array, " bins"]:
+    """Return the rewards of bins at these squared distances from the goals."""
+    return jnp.exp(-0.5 * squares / width**2).sum(axis=1)
 
 
 def require_width(width: ArrayLike, bin_size: float) -> None:
     """Refuse a bump so narrow that it pays more or less by where in its bin it happens to fall."""
+    checks.positive("bin_size", bin_size)
     least = bin_size / 4
     rule = f"at least a quarter of a bin, {least:g} m"
     checks.each("the reward width", width, rule, lambda x: x >= least)

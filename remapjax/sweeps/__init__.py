@@ -6,7 +6,9 @@ from remapjax.sweeps.config import parameter
 from remapjax.sweeps.devices import use_all_cores
 from remapjax.sweeps.engine import Sweep, sweep
 from remapjax.sweeps.experiment import Experiment, Prepared
+from remapjax.sweeps.marginals import marginal
 from remapjax.sweeps.results import load
+from remapjax.sweeps.sampling import Range, sample
 from remapjax.sweeps.slurm import Slurm
 from remapjax.sweeps.summary import described, each_setting, estimate, over_seeds, summarise, usable
 
@@ -15,6 +17,7 @@ __all__ = [
     "Estimate",
     "Experiment",
     "Prepared",
+    "Range",
     "Run",
     "Slurm",
     "Sweep",
@@ -23,8 +26,10 @@ __all__ = [
     "each_setting",
     "estimate",
     "load",
+    "marginal",
     "over_seeds",
     "parameter",
+    "sample",
     "summarise",
     "sweep",
     "usable",

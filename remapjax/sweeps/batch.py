@@ -16,11 +16,16 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from remapjax._core.checks import InputError, require, suggestion
-from remapjax._core.jaxprs import can_hang, operations, peak_bytes
-from remapjax.sweeps import chunks
+from remapjax._core.jaxprs import can_hang, counted_steps, operations, peak_bytes
+from remapjax.sweeps import chunks, fingerprint
 from remapjax.sweeps.config import parameters, with_values
 from remapjax.sweeps.experiment import Experiment
 
+Runner = Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]]
+"""From the seeds and traced values along each axis to the outputs of those runs."""
+# JAX remembers the trace of a function for as long as the function lives, whatever becomes of the
+# globals that it reads. Each sweep traces under a new value of this, and so traces afresh.
+_turn = jax.make_user_context(default_value=0)
 _NEEDS_A_VALUE = (TypeError, IndexError, ValueError)
 """What JAX and NumPy raise on meeting a tracer where they need a number."""
 
@@ -33,58 +38,80 @@ class Batch:
 
     Attributes:
         outputs: The shape and dtype of each output of one run.
+        input_types: Those of the inputs, as text.
     """
 
     def __init__(
-        self, experiment: Experiment, config: Any, swept: list[str], inputs: tuple[Any, ...]
+        self,
+        experiment: Experiment,
+        config: Any,
+        axes: Mapping[str, Sequence[str]],
+        inputs: tuple[Any, ...],
+        *,
+        skipped: Sequence[str] = (),
+        turn: int = 0,
     ) -> None:
-        self._experiment, self._config, self._axes = experiment, config, ["seed", *swept]
+        self._experiment, self._config, self._skipped, self._turn = (
+            experiment,
+            config,
+            skipped,
+            turn,
+        )
+        self._axes = list(axes)
+        # An axis is an argument itself, so that `vmap` has one to map even if nothing varies.
+        self._axis_of = {name: axis for axis, names in axes.items() for name in (axis, *names)}
         self._traced = [name for name, field in parameters(config).items() if field.traced]
+        self._arguments = list(dict.fromkeys([*self._axis_of, *self._traced]))
         self._input_shapes = jax.eval_shape(lambda: _as_arrays(inputs))
+        self.input_types = repr(self._input_shapes)
         self._one_run = jax.jit(self._simulate)
+        self._compiled: dict[chunks.Layout, Any] = {}
         self.outputs: dict[str, Any] = self._check_outputs()
         self._one_device = self._nest(self._vectorise)
         try:
-            pair = self._trace([2] * len(self._axes))
+            self._pair = self._trace([2] * len(self._axes))
         except ValueError:
             if experiment.shared:  # If it runs with nothing shared, then that is the cause.
-                Batch(replace(experiment, shared=()), config, swept, inputs)
+                Batch(replace(experiment, shared=()), config, axes, inputs)
                 names = ", ".join(experiment.shared)
                 raise InputError(
                     f"an output listed as shared ({names}) depends on the key"
                 ) from None
             raise
-        if can_hang(pair):
+        if can_hang(self._pair):
             self._one_device = self._nest(self._loop)
 
     def axes_of(self, output: str) -> list[str]:
         """Return the batch axes that lead an output."""
         return self._axes[1:] if output in self._experiment.shared else self._axes
 
-    def fit(
-        self, work: list[chunks.Block], runs: int, memory: int, devices: int
-    ) -> tuple[chunks.Layout, int]:
-        """Shrink a layout of `runs` a device until it fits `memory`; return it with its bytes."""
-        layout = chunks.lay_out(work, runs, devices)
-        needed = self._memory(layout)
-        while needed > memory and math.prod(layout.per_device) > 1:
-            runs = max(1, int(math.prod(layout.per_device) * min(0.5, memory / needed)))
-            smaller = chunks.lay_out(work, runs, devices)
-            if (less := self._memory(smaller)) > 0.9 * needed:
-                break  # The rest is shared by all runs, and smaller chunks would only be slower.
-            layout, needed = smaller, less
-        if needed > memory and layout.devices > 1:
-            return self.fit(work, runs, memory, max(1, layout.devices * memory // needed))
-        return layout, needed
+    def program(self) -> fingerprint.Program:
+        """Hash the batched program, which shows what custom rules for `vmap` do too."""
+        inputs = range(len(jax.tree.leaves(self._input_shapes)))
+        arguments = [*sorted(self._arguments), *(f"input {number}" for number in inputs)]
+        dims, shared = self._experiment.dims, self._experiment.shared
+        outputs = [(name, [*dims.get(name, ())], name in shared) for name in sorted(self.outputs)]
+        return fingerprint.Program(self._pair, arguments, outputs)
 
-    def _memory(self, layout: chunks.Layout) -> int:
-        """Estimate a chunk's bytes: to compute it, or for the copies that store its results."""
+    def memory(self, layout: chunks.Layout) -> int:
+        """Estimate a chunk's bytes: to compute it, or to store its results."""
         working = layout.devices * peak_bytes(self._trace(layout.per_device))
-        return max(working, 3 * self.output_bytes(layout.shape))
+        return max(working, self.storing_bytes(layout.shape))
+
+    def storing_bytes(self, shape: Sequence[int]) -> int:
+        """Return the bytes of the copies through which a block's results reach the disk."""
+        return 3 * self.output_bytes(shape)
+
+    def counted_steps(self, layout: chunks.Layout) -> float:
+        """Return the steps that a chunk's native kernels will report, which may be none."""
+        return layout.devices * counted_steps(self._trace(layout.per_device))
 
     def _trace(self, shape: Sequence[int]) -> Any:
-        settings = self._settings([np.zeros(size) for size in shape])
-        return self._one_device.trace(settings, self._input_shapes).jaxpr
+        return self._one_device.trace(self._blank(shape), self._input_shapes).jaxpr
+
+    def _blank(self, shape: Sequence[int]) -> dict[str, np.ndarray]:
+        sizes = dict(zip(self._axes, shape, strict=True))
+        return self._settings({name: np.zeros(sizes[axis]) for name, axis in self._axis_of.items()})
 
     def _nest(self, add_axis: Callable[..., Any]) -> Any:
         run: Any = self._one_run
@@ -93,15 +120,14 @@ class Batch:
         return jax.jit(run)
 
     def _vectorise(self, run: Callable[..., Any], axis: str) -> Callable[..., Any]:
-        along = {name: 0 if name == axis else None for name in ("seed", *self._traced)}
+        along = {name: 0 if self._axis_of.get(name) == axis else None for name in self._arguments}
         placed = {name: 0 if axis in self.axes_of(name) else None for name in self.outputs}
         return jax.vmap(run, (along, None), placed)
 
     def _loop(self, run: Callable[..., Any], axis: str) -> Callable[..., Any]:
         def looped(settings: dict[str, Any], inputs: Any) -> dict[str, Any]:
-            stacks = jax.lax.map(
-                lambda value: run(settings | {axis: value}, inputs), settings[axis]
-            )
+            along = {name: settings[name] for name, x in self._axis_of.items() if x == axis}
+            stacks = jax.lax.map(lambda values: run(settings | values, inputs), along)
             return {name: x if axis in self.axes_of(name) else x[0] for name, x in stacks.items()}
 
         return looped
@@ -110,7 +136,7 @@ class Batch:
         """Estimate the operations that one device does for a chunk."""
         return operations(self._trace(layout.per_device))
 
-    def output_bytes(self, shape: tuple[int, ...]) -> int:
+    def output_bytes(self, shape: Sequence[int]) -> int:
         """Return the size of the results of a block of runs."""
         sizes = dict(zip(self._axes, shape, strict=True))
         return sum(
@@ -118,50 +144,49 @@ class Batch:
             for name, out in self.outputs.items()
         )
 
-    def runner(
-        self, layout: chunks.Layout, inputs: tuple[Any, ...]
-    ) -> Callable[[list[np.ndarray]], dict[str, np.ndarray]]:
-        """Return a function from the values along each axis to the outputs of those runs."""
+    def runner(self, layout: chunks.Layout, inputs: tuple[Any, ...]) -> Runner:
+        """Compile the program for chunks of one layout, and place its inputs on the devices."""
         split = self._axes[layout.split_axis]
 
-        def spec(axes: list[str]) -> PartitionSpec:
-            return PartitionSpec(*("runs" if axis == split else None for axis in axes))
+        def spec(*axes: str | None) -> PartitionSpec:
+            return PartitionSpec(*("runs" if axis == split else None for axis in axes if axis))
 
         if layout.devices == 1:
-            program, placed = self._one_device, _as_arrays(inputs)
+            program, placed = self._one_device, jax.device_put(inputs, jax.local_devices()[0])
         else:
             mesh = Mesh(np.array(jax.local_devices()[: layout.devices]), ("runs",))
-            along = {n: spec([n] if n in self._axes else []) for n in ("seed", *self._traced)}
+            along = {name: spec(self._axis_of.get(name)) for name in self._arguments}
             sharded = jax.shard_map(
                 self._one_device,
                 mesh=mesh,
                 in_specs=(along, PartitionSpec()),
-                out_specs={name: spec(self.axes_of(name)) for name in self.outputs},
+                out_specs={name: spec(*self.axes_of(name)) for name in self.outputs},
                 check_vma=False,
             )
             program = jax.jit(sharded)
-            placed = jax.device_put(_as_arrays(inputs), NamedSharding(mesh, PartitionSpec()))
+            placed = jax.device_put(inputs, NamedSharding(mesh, PartitionSpec()))
+        if layout not in self._compiled:
+            self._compiled[layout] = program.lower(self._blank(layout.shape), placed).compile()
+        sizes = dict(zip(self._axes, layout.shape, strict=True))
 
-        def run(values: list[np.ndarray]) -> dict[str, np.ndarray]:
-            padded = [
-                np.pad(axis, (0, size - len(axis)), mode="edge")
-                for axis, size in zip(values, layout.shape, strict=True)
-            ]
+        def run(values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+            padded = {
+                name: np.pad(along, (0, sizes[self._axis_of[name]] - len(along)), mode="edge")
+                for name, along in values.items()
+            }
             with _interrupts_unwrapped():
-                results = program(self._settings(padded), placed)
+                results = self._compiled[layout](self._settings(padded), placed)
             _wait(results)
-            real = {name: slice(len(axis)) for name, axis in zip(self._axes, values, strict=True)}
             return {
-                name: np.asarray(result)[tuple(real[axis] for axis in self.axes_of(name))]
-                for name, result in results.items()
+                name: np.asarray(x)[tuple(slice(len(values[axis])) for axis in self.axes_of(name))]
+                for name, x in results.items()
             }
 
         return run
 
-    def _settings(self, values: list[np.ndarray]) -> dict[str, np.ndarray]:
+    def _settings(self, swept: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Return the seed and every traced field: a vector if swept, and one number if not."""
-        given = {name: getattr(self._config, name) for name in self._traced}
-        given |= zip(self._axes, values, strict=True)
+        given = {name: getattr(self._config, name) for name in self._traced} | dict(swept)
         return {
             name: np.asarray(value, np.uint32 if name == "seed" else jnp.result_type(float))
             for name, value in given.items()
@@ -170,7 +195,9 @@ class Batch:
     def _simulate(self, settings: dict[str, Any], inputs: tuple[Any, ...]) -> dict[str, Any]:
         values = dict(settings)
         key = jax.random.key(values.pop("seed"))
-        outputs = self._experiment.simulate(key, with_values(self._config, values), *inputs)
+        config = with_values(self._config, {name: values[name] for name in self._traced})
+        with _turn(self._turn):
+            outputs = self._experiment.simulate(key, config, *inputs)
         require(
             isinstance(outputs, Mapping) and outputs,
             f"simulate must return a dict of arrays, got {outputs!r:.60}",
@@ -182,11 +209,11 @@ class Batch:
                 f"simulate must return a dict of arrays by name, but {name!r} is "
                 f"a {type(value).__name__}",
             )
-        return {name: jnp.asarray(value) for name, value in outputs.items()}
+        return {name: jnp.asarray(x) for name, x in outputs.items() if name not in self._skipped}
 
     def _check_outputs(self) -> dict[str, Any]:
         """Trace one run, and hold what it returns against what the experiment declares."""
-        settings = self._settings([np.zeros(())] * len(self._axes))
+        settings = self._settings(dict.fromkeys(self._axis_of, np.zeros(())))
         try:
             outputs = self._one_run.eval_shape(settings, self._input_shapes)
         except _NEEDS_A_VALUE as error:
@@ -199,7 +226,10 @@ class Batch:
             raise
         dims = self._experiment.dims
         for name in [*dims, *self._experiment.shared]:
-            require(name in outputs, f"simulate returns no {name!r}. {suggestion(name, outputs)}")
+            require(
+                name in (*outputs, *self._skipped),
+                f"simulate returns no {name!r}. {suggestion(name, outputs)}",
+            )
         sizes: dict[str, int] = {}
         for name, output in outputs.items():
             names = tuple(dims.get(name, ()))

@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, NoReturn, Union, get_args, get_origin
 
@@ -42,6 +42,10 @@ def require_positive(config: object, *names: str) -> None:
     require_fields(config, "> 0", lambda value: value > 0, *names)
 
 
+class Several(list[Any]):
+    """Values to sweep, where a plain list might be taken for one value."""
+
+
 class Parameter(NamedTuple):
     """One field of a config. Its `kind` is float, int, bool or str, or None for anything else.
 
@@ -57,6 +61,15 @@ class Parameter(NamedTuple):
     help: str
     unit: str
 
+    def is_one_value(self, given: Any) -> bool:
+        """Tell one value from a list of them to sweep, which is one level deeper than the type."""
+        if isinstance(given, Several):
+            return False
+        if self.depth == 0:
+            several = isinstance(given, Iterable) and not isinstance(given, str)
+            return not several or getattr(given, "shape", None) == ()
+        return self.depth is None or _depth(given) <= self.depth
+
     def convert(self, value: Any) -> Any:
         """Return the value as this field's plain Python type, or refuse it."""
         if value is None and self.optional:
@@ -64,13 +77,14 @@ class Parameter(NamedTuple):
         if self.kind is None:
             require(
                 not self.depth or _depth(value) <= self.depth,
-                f"{self.name} takes one tuple as a whole and cannot be swept, got {value!r:.60}",
+                f"a value of {self.name} is {self.depth} lists deep at most, got {value!r:.60}",
             )
-            return _frozen(value)
+            return frozen(value)
         if getattr(value, "shape", None) == ():
             value = value.item()
         if self.kind in (int, float) and isinstance(value, int | float):
-            require(abs(value) < math.inf, f"{self.name} must be finite, got {value}")
+            if not abs(value) < math.inf:
+                raise InputError(f"{self.name} must be finite, got {value}")
             fits = not isinstance(value, bool) and (self.kind is float or value % 1 == 0)
         else:
             fits = isinstance(value, self.kind)
@@ -150,6 +164,6 @@ def _declared_depth(hint: Any) -> int:
     return 1 + max(inner, default=0) if nested else 0
 
 
-def _frozen(value: Any) -> Any:
+def frozen(value: Any) -> Any:
     """Turn nested lists, as TOML gives them, into tuples."""
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+    return tuple(map(frozen, value)) if isinstance(value, list) else value

@@ -1,41 +1,40 @@
 """Planning a sweep, and running what its store lacks."""
 
 import contextlib
-import dataclasses
+import copy
 import math
 import os
+import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import xarray as xr
-from rich.filesize import decimal
 
-from remapjax._core import checks
+from remapjax._core import checks, native
 from remapjax._core.checks import InputError, require
 from remapjax._core.words import counted
-from remapjax.sweeps import chunks, devices, results
-from remapjax.sweeps.batch import Batch
-from remapjax.sweeps.config import static_view
-from remapjax.sweeps.experiment import Experiment, Prepared
-from remapjax.sweeps.grid import at_point, grid_points, resolve, static_names
-from remapjax.sweeps.labels import check_context, chunk_dataset
-from remapjax.sweeps.manifest import new_manifest
-from remapjax.sweeps.progress import progress_bar, spinner
+from remapjax.sweeps import chunks, devices, planning, results
+from remapjax.sweeps.computations import Computation, Source, Tracer, host_work
+from remapjax.sweeps.experiment import Experiment
+from remapjax.sweeps.grid import POINT, Grid, Setting, at_point
+from remapjax.sweeps.labels import chunk_dataset
+from remapjax.sweeps.manifest import Asked, new_manifest
+from remapjax.sweeps.progress import Meter, shown, spinner
 from remapjax.sweeps.slurm import Slurm, run_on_slurm
 from remapjax.sweeps.store import Store
 
-_FEWEST_RUNS_PER_DEVICE = 16
 _FILE_OVERHEAD = 20_000
+_RUNS_REPEATED = 4  # Along each axis, of a program that calls out.
 
 
 def sweep(
     experiment: Experiment,
     grid: Mapping[str, Any] | None = None,
     *,
+    points: Any = None,
     seeds: Any = 1,
     out: str | os.PathLike[str] | None = None,
     inputs: Sequence[Any] = (),
@@ -48,12 +47,15 @@ def sweep(
 ) -> xr.Dataset:
     """Run an experiment for every seed at every grid point, on all local devices.
 
-    With `out`, finished work is stored as it goes: the same call resumes, and more seeds or more
-    values on an axis add only the new runs. A folder that holds a different sweep is refused.
+    With `out`, finished work is stored as it goes: the same call resumes, and more seeds, points
+    or values on an axis add only the new runs. A folder is refused if it holds a different sweep,
+    or if the code or data would now give other numbers.
 
     Args:
         experiment: What to run.
         grid: Values by parameter name. A list makes a dimension; a single value is just set.
+        points: Settings that go together, as dicts by parameter name or a DataFrame's rows, such
+            as `sweeps.sample` gives. They make the dimension `point`, with a coordinate for each.
         seeds: The seeds, or how many from 0. A run's key is `jax.random.key(seed)`.
         out: The folder to store results in. Without one they are only returned.
         inputs: Arrays that `simulate` takes after the config, or whatever `prepare` takes.
@@ -71,6 +73,7 @@ def sweep(
         job = Sweep(
             experiment,
             grid or {},
+            points=points,
             seeds=seeds,
             out=folder,
             inputs=inputs,
@@ -83,19 +86,30 @@ def sweep(
         return dataset.load() if out is None else dataset
 
 
-class _Task(NamedTuple):
+class Task(NamedTuple):
     """The work that remains at one static setting."""
 
-    point: dict[str, Any]
-    batch: Batch
+    setting: Setting
+    computation: Computation
     work: list[chunks.Block]
     layout: chunks.Layout
     memory: int
-    disk: int
+
+    @property
+    def num_chunks(self) -> int:
+        """How many chunks it takes."""
+        return chunks.count(self.work, self.layout.shape)
+
+    @property
+    def disk(self) -> int:
+        """The bytes that its chunks will take."""
+        each = self.computation.context_bytes + _FILE_OVERHEAD
+        sizes = [self.computation.batch.output_bytes([*map(len, block)]) for block in self.work]
+        return sum(sizes) + self.num_chunks * each
 
 
 class Sweep:
-    """A sweep that has been checked and not yet run. The arguments are those of `sweep`."""
+    """A sweep that has not yet run. The arguments are those of `sweep`."""
 
     def __init__(
         self,
@@ -104,6 +118,7 @@ class Sweep:
         *,
         seeds: Any,
         out: str | os.PathLike[str],
+        points: Any = None,
         inputs: Sequence[Any] = (),
         float64: bool | None = None,
         memory: float | None = None,
@@ -116,14 +131,16 @@ class Sweep:
             checks.positive("memory", memory)
         if chunk_size is not None:
             checks.count("chunk_size", chunk_size)
-        self.experiment, self.inputs, self.store = experiment, tuple(inputs), Store(out)
-        self.memory, self.chunk_size = memory, chunk_size
+        devices.start()
+        self.experiment, self.store = experiment, Store(out)
+        self.limits = planning.Limits(memory, chunk_size, experiment.runs_per_core)
         self.float64 = bool(jax.config.values["jax_enable_x64"] if float64 is None else float64)
-        self.config, self.axes = resolve(experiment.config, grid, seeds)
-        self.manifest = new_manifest(experiment, self.config, self.axes, self.inputs, self.float64)
-        self.store.check(self.manifest)
-        self._static = static_names(self.config, self.axes)
-        self._batched = [name for name in self.axes if name not in self._static]
+        self.grid = Grid(experiment.config, grid, points, seeds)
+        self.axes = self.grid.axes
+        self.source = host_work(experiment, self.grid, tuple(inputs))
+        self.manifest = new_manifest(experiment.name, self.grid, self.float64)
+        self._held = self._number_points(self.store.check(self.manifest))
+        self._is_worker = False
 
     def share(self, shard: tuple[int, int] | None) -> np.ndarray:
         """Mark a shard's runs. They depend on the grid and seeds alone, not on the machine."""
@@ -138,19 +155,27 @@ class Sweep:
         """Mark the runs, of one shard or of all, that the store lacks."""
         mine = self.share(shard)
         seeds = self.axes["seed"][mine.reshape(len(mine), -1).any(axis=1)]
-        stored = self.store.chunks(self.manifest, seeds) if len(seeds) else []
+        # Points have their numbers only in a store that was there when it was checked.
+        stored = self.store.chunks(seeds) if self._held and len(seeds) else []
         return mine & ~results.finished(stored, self.axes)
 
-    def dry_run(self, shard: tuple[int, int] | None = None) -> dict[str, int]:
+    def verify(self) -> None:
+        """Refuse a store whose results this sweep would not give. Nothing is written."""
+        if self._held:
+            self.plan(np.zeros_like(self.share(None)))
+
+    def dry_run(
+        self, shard: tuple[int, int] | None = None, slurm: Slurm | None = None
+    ) -> dict[str, int]:
         """Check everything, write nothing, and return the size of what is left to do."""
         remaining = self.remaining(shard)
-        with jax.enable_x64(self.float64):
-            tasks = self._plan(remaining, self._preparer())
+        parts = [remaining] if slurm is None else [x for _, x in slurm.shares(self, remaining)]
+        tasks = self.plan(*parts or [remaining], machine=slurm and slurm.machine())
         return {
             "runs": int(self.share(shard).sum()),
             "runs_left": int(remaining.sum()),
-            "compilations": len(tasks),
-            "chunks": sum(chunks.count(task.work, task.layout.shape) for task in tasks),
+            "compilations": len({(task.computation.batch, task.layout) for task in tasks}),
+            "chunks": sum(task.num_chunks for task in tasks),
             "devices": max((task.layout.devices for task in tasks), default=0),
             "chunk_memory_bytes": max((task.memory for task in tasks), default=0),
             "disk_bytes": sum(task.disk for task in tasks),
@@ -167,92 +192,124 @@ class Sweep:
         require(not (shard and slurm), "SLURM makes its own shards: give one or the other")
         if slurm:
             return run_on_slurm(self, slurm, progress=progress)
-        remaining, total, prepare = self.remaining(shard), self.share(shard).sum(), self._preparer()
-        counts = int(total), int(total - remaining.sum())
+        if shard and devices.was_granted_a_gpu():
+            devices.require_gpu()
+        mine, remaining, tracer = self.share(shard), self.remaining(shard), self.tracer()
+        name = self.experiment.name
+        with spinner(f"{name}: preparing", show=progress):
+            tasks = self.plan(remaining, tracer=tracer, vouched=mine)
+        if not self._is_worker:
+            self.claim()
+        if tasks and progress:
+            print(f"{name} runs on {devices.in_words()}", file=sys.stderr, flush=True)
+        pieces = sum(task.num_chunks for task in tasks)
+        label = f"{name}, in {counted(pieces, 'chunk')}" if tasks else name
         with jax.enable_x64(self.float64):
-            with spinner(f"{self.experiment.name}: preparing", show=progress):
-                tasks = self._plan(remaining, prepare)
-            self.store.claim(self.manifest)
-            pieces = sum(chunks.count(task.work, task.layout.shape) for task in tasks)
-            label = f"{self.experiment.name}, in {counted(pieces, 'chunk')}"
-            with progress_bar(
-                label if tasks else self.experiment.name, *counts, show=progress
-            ) as advance:
+            work = sum(task.num_chunks * task.computation.batch.work(task.layout) for task in tasks)
+            meter = Meter(label, int(mine.sum()), int(mine.sum() - remaining.sum()), work)
+            with shown(meter, show=progress):
                 while tasks:  # Popping frees each compiled program when its work is done.
-                    task = tasks.pop(0)
-                    self._compute(task, prepare(*task.point.values()), advance)
+                    self._compute(tasks.pop(0), tracer, meter)
         return None
 
     def dataset(self, *, partial: bool = False) -> xr.Dataset:
         """Return this sweep's runs from the store, as `load` does."""
-        manifest = self.store.manifest() or self.manifest
-        return results.assemble(self.store, manifest, self.axes, partial=partial)
+        self.verify()
+        points = self.manifest["points"]
+        return results.assemble(self.store, self.manifest, self.axes, points, partial=partial)
 
-    def _config_at(self, point: dict[str, Any]) -> Any:
-        first = {name: self.axes[name][0].item() for name in self._batched[1:]}
-        return dataclasses.replace(self.config, **first, **point)
+    def tracer(self) -> Tracer:
+        """Return what prepares and traces this sweep's settings."""
+        return Tracer(self.experiment, self.grid, self.source)
 
-    def _preparer(self) -> Callable[..., Prepared]:
-        """Return the host work by static setting, keeping only a few results in memory."""
+    def plan(
+        self,
+        *parts: np.ndarray,
+        tracer: Tracer | None = None,
+        machine: devices.Machine | None = None,
+        vouched: np.ndarray | None = None,
+    ) -> list[Task]:
+        """Trace the static settings, hold each against the store, and lay out the work.
 
-        @lru_cache(maxsize=8)
-        def prepare(*values: Any) -> Prepared:
-            if self.experiment.prepare is None:
-                return Prepared(self.inputs)
-            config = self._config_at(dict(zip(self._static, values, strict=True)))
-            prepared = self.experiment.prepare(static_view(config), *self.inputs)
-            require(isinstance(prepared, Prepared), "prepare must return a remapjax.Prepared")
-            return prepared
-
-        return prepare
-
-    def _plan(self, remaining: np.ndarray, prepare: Callable[..., Prepared]) -> list[_Task]:
-        """Prepare and trace every static setting that has work left, so that faults show first."""
-        static_axes = [list(self.axes).index(name) for name in self._static]
-        by_setting = np.moveaxis(remaining, static_axes, range(len(static_axes)))
-        indices = np.ndindex(by_setting.shape[: len(static_axes)])
+        Args:
+            parts: Masks of the runs to do, one for each process that will share them.
+            tracer: One to use again for running the tasks.
+            machine: Where they will run; by default, here.
+            vouched: The runs whose settings must be checked, if the store knows all the rest.
+        """
+        tracer, machine = tracer or self.tracer(), machine or devices.this_machine()
+        known, traced = self._held.computations if self._held else {}, self.manifest["computations"]
+        adds_settings = any(setting.name not in known for setting in self.grid.settings)
         tasks = []
-        for index, point in zip(indices, grid_points(self.axes, self._static), strict=True):
-            if work := chunks.blocks(by_setting[index]):
+        with jax.enable_x64(self.float64):
+            for setting in self.grid.settings:
+                works = [chunks.blocks(self.grid.runs_of(setting, part)) for part in parts]
+                mine = vouched is None or adds_settings or self.grid.runs_of(setting, vouched).any()
+                if not (any(works) or (mine and setting.name not in traced)):
+                    continue
                 try:
-                    tasks.append(self._task(point, work, prepare(*point.values())))
+                    computation = tracer.trace(setting)
+                    for work in filter(None, works):
+                        fit = planning.choose_layout(computation.batch, work, machine, self.limits)
+                        tasks.append(Task(setting, computation, work, *fit))
                 except InputError as error:
-                    raise at_point(point, error) from None
+                    raise at_point(setting.values, error) from None
+                traced[setting.name] = computation.hashes
+                if known.get(setting.name, computation.hashes) != computation.hashes:
+                    self.store.check(self.manifest)  # It refuses, and says what has changed.
+                if computation.calls_out and setting.name in known and not self._is_worker:
+                    self._repeat_some_runs(setting, computation, tracer)
+        tracer.forget_programs()
         self.store.require_room(sum(task.disk for task in tasks))
         return tasks
 
-    def _task(self, point: dict[str, Any], work: list[chunks.Block], prepared: Prepared) -> _Task:
-        batch = Batch(self.experiment, self._config_at(point), self._batched[1:], prepared.inputs)
-        context = check_context(self.experiment, self.axes, batch.outputs, prepared.context)
-        count = jax.local_device_count()
-        runs = devices.default_runs_per_device(self.experiment.runs_per_core)
-        if self.chunk_size:
-            count = min(count, self.chunk_size)
-            runs = self.chunk_size // count
-        else:  # Long runs go in smaller chunks, so that a crash costs about two minutes.
-            whole = chunks.lay_out(work, runs, count)
-            if (excess := batch.work(whole) / devices.operations_per_chunk()) > 1:
-                fewer = int(math.prod(whole.per_device) / excess)
-                runs = min(runs, max(_FEWEST_RUNS_PER_DEVICE, fewer))
-        layout, memory = batch.fit(work, runs, int(self.memory or devices.default_memory()), count)
-        require(
-            memory <= (self.memory or memory),
-            f"even the smallest chunk needs about {decimal(memory)} of memory, "
-            f"and the budget is {decimal(int(self.memory or 0))}",
-        )
-        disk = sum(batch.output_bytes(tuple(map(len, block))) for block in work)
-        disk += chunks.count(work, layout.shape) * (context.nbytes + _FILE_OVERHEAD)
-        return _Task(point, batch, work, layout, memory, disk)
+    def claim(self) -> None:
+        """Record this sweep, which has been planned, in its store."""
+        self._held = self._number_points(self.store.claim(self.manifest))
 
-    def _compute(self, task: _Task, prepared: Prepared, advance: Callable[[int], None]) -> None:
-        run = task.batch.runner(task.layout, prepared.inputs)
+    def for_workers(self, source: Source) -> "Sweep":
+        """Return a copy of a claimed sweep that takes its host work from another source."""
+        worker = copy.copy(self)
+        worker.store, worker.source, worker._is_worker = Store(self.store.folder), source, True
+        worker.manifest = self.manifest | {"computations": {}}
+        return worker
+
+    def _number_points(self, held: Asked | None) -> Asked | None:
+        if held and self.grid.columns:
+            self.axes[POINT] = held.numbers_of(self.manifest["points"])
+        return held
+
+    def _compute(self, task: Task, tracer: Tracer, meter: Meter) -> None:
+        batch, dims = task.computation.batch, self.experiment.dims
+        inputs, context = tracer.prepared(task.setting, task.computation.hashes)
+        run = batch.runner(task.layout, inputs)
+        work, steps = batch.work(task.layout), batch.counted_steps(task.layout)
         for block in chunks.cut(task.work, task.layout.shape):
-            values = {n: self.axes[n][at] for n, at in zip(self._batched, block, strict=True)}
+            values = self.grid.arguments(block)
+            meter.begin(work, native.share_done(steps))
             outputs = {
-                name: ((*task.batch.axes_of(name), *self.experiment.dims.get(name, ())), array)
-                for name, array in run(list(values.values())).items()
+                x: ((*batch.axes_of(x), *dims.get(x, ())), y) for x, y in run(values).items()
             }
-            self.store.add(
-                chunk_dataset(outputs, values, task.point, prepared.context), self.manifest
-            )
-            advance(math.prod(map(len, block)))
+            self.store.add(*chunk_dataset(outputs, values, self.grid, task.setting, context))
+            self.store.drop_derived()
+            meter.advance(math.prod(map(len, block)), work)
+
+    def _repeat_some_runs(self, setting: Setting, computation: Computation, tracer: Tracer) -> None:
+        """Check a program that calls Python, which no hash can see into, by what it gives."""
+        stored = chunks.blocks(self.grid.runs_of(setting, ~self.remaining()))
+        if not stored:
+            return
+        picks = [np.linspace(0, len(x) - 1, min(len(x), _RUNS_REPEATED)) for x in stored[0]]
+        block = [places[some.astype(int)] for places, some in zip(stored[0], picks, strict=True)]
+        values, layout = self.grid.arguments(block), chunks.Layout(tuple(map(len, block)), 0, 1)
+        inputs = tracer.prepared(setting, computation.hashes).inputs
+        axes = {x: self.axes[x][[place]] for x, place in setting.places.items()}
+        axes = {x: axes.get(x, values.get(x)) for x in self.axes}
+        before = results.assemble(self.store, self.manifest, axes, {}, partial=False)
+        before = before.isel(dict.fromkeys(setting.places, 0))
+        rounding = 1e-10 if self.float64 else 1e-5
+        for name, now in computation.batch.runner(layout, inputs)(values).items():
+            old = before.get(f"{name}_array", before[name]).values
+            scale = np.max(np.abs(now, dtype=float), initial=0, where=np.isfinite(now))
+            if not np.allclose(old, now, rounding, rounding * scale, equal_nan=True):
+                raise self.store.refusal(f"a function that it calls now gives another {name}")

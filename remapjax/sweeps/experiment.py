@@ -40,6 +40,8 @@ class Experiment:
         prepare: `prepare(config, *inputs)` does host work once for each static setting, and
             returns `Prepared`.
         shared: Outputs that do not depend on the key. They get no `seed` dimension.
+        skipped_for_points: Outputs that are too costly to compute for each of many listed or
+            sampled points. A sweep of `points` leaves them out.
         summary: `summary(dataset)` returns a dict that adds to `summary.json`.
         text: `text(summary)` puts that dict in words, as a string or as lines. By default the
             commands print the outputs' means, and each entry beside its name.
@@ -60,6 +62,7 @@ class Experiment:
     name: str = ""
     prepare: Callable[..., Any] | None = None
     shared: Sequence[str] = ()
+    skipped_for_points: Sequence[str] = ()
     summary: Callable[[xr.Dataset], Summary] | None = None
     text: Callable[[Summary], str | Iterable[str]] | None = None
     figures: Callable[[xr.Dataset], Mapping[str, Any]] | None = None

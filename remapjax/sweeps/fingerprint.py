@@ -1,29 +1,38 @@
-"""Fingerprints of code, settings and inputs, so that a store never mixes two sweeps."""
+"""Hashes of what a run computes, so that a store never serves or mixes in another's results.
 
-import ast
-import contextlib
+A program is hashed by its data flow: each value's hash is made from the operation that gives it
+and the hashes of its operands. Names, comments, unused code and the order of independent lines
+therefore count for nothing, and every constant counts in full.
+"""
+
 import dataclasses
 import dis
 import enum
-import functools
 import hashlib
-import inspect
-import re
-import sys
-import textwrap
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
 from os import PathLike
 from types import CodeType
 from typing import Any
 
 import jax
 import numpy as np
+import xarray as xr
 
-from remapjax._core.checks import require
+from remapjax._core.precision import Float64
+
+_CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "custom_vmap_call"}
+_PLACEMENT = {"sharding", "out_sharding", "devices", "srcs", "copy_semantics"}
+
+
+def digest(data: Any) -> str:
+    """Return 64 bits of the SHA-256 of some bytes, in hexadecimal."""
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def plain(value: Any) -> Any:
-    """Return a value as JSON would hold it, with a hash in place of each array or function."""
+    """Return a setting as JSON would hold it: an array by its hash, and a function by its name."""
     if isinstance(value, enum.Enum):
         return repr(value)
     if value is None or isinstance(value, str | int):
@@ -38,103 +47,121 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
-    if isinstance(value, functools.partial):
-        return plain([value.func, value.args, value.keywords])
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = [field.name for field in dataclasses.fields(value) if field.compare]
         return {name: plain(getattr(value, name)) for name in fields}
-    if callable(value):
-        return digest(repr(code_hashes(value)).encode())
+    if isinstance(value, np.ndarray | jax.Array):
+        return of_array(value)
+    return getattr(value, "__name__", type(value).__name__)
+
+
+def of_array(value: Any) -> str:
+    """Return an array's type, shape and hash."""
     if isinstance(value, jax.Array) and jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key):
         value = jax.random.key_data(value)
     array = np.asarray(value, order="C")
-    require(
-        array.dtype != object,
-        f"a sweep cannot record a {type(value).__name__}: settings and inputs must be made of "
-        "numbers, text, arrays, tuples, dicts and dataclasses",
-    )
+    array = array.astype(str) if array.dtype == object else array
     return f"{array.dtype}{list(array.shape)} {digest(array.reshape(-1).view(np.uint8).data)}"
 
 
-def code_hashes(*roots: Any) -> dict[str, str]:
-    """Hash functions and classes, and the user's functions and constants that they name.
+def of_inputs(inputs: tuple[Any, ...]) -> str:
+    """Hash prepared inputs in the run's precision."""
+    leaves = jax.tree.leaves(inputs, is_leaf=lambda leaf: isinstance(leaf, Float64))
+    return _joined([_rounded(x.rounded if isinstance(x, Float64) else x) for x in leaves])
 
-    Installed packages are not followed. Nor are lists, dicts and variables that the code assigns
-    to, which are more often logs and counters than settings.
+
+def of_context(context: xr.Dataset) -> str:
+    """Hash the labels and numbers that are stored beside the outputs, in the run's precision."""
+    parts = {
+        str(name): [variable.dims, plain(variable.attrs), _rounded(variable.values)]
+        for name, variable in context.variables.items()
+    }
+    attrs = json.loads(json.dumps(plain(context.attrs)), parse_float=lambda x: _rounded(float(x)))
+    return _joined(json.dumps([parts, attrs], sort_keys=True))
+
+
+def _rounded(value: Any) -> str:
+    """Hash an array as a run would take it. Machines differ in the last digits of a float64."""
+    if isinstance(value, jax.Array) or np.asarray(value).dtype != np.float64:
+        return of_array(value)
+    with np.errstate(over="ignore"):
+        return of_array(np.asarray(value, jax.numpy.result_type(float)))
+
+
+class Program:
+    """The hash of a traced program.
+
+    Attributes:
+        digest: The same for programs that compute the same thing.
+        calls_out: Whether it calls code that cannot be seen, as `jax.pure_callback` does.
     """
-    hashes: dict[str, str] = {}
-    pending, seen = [("", root) for root in roots if root is not None], set()
-    while pending:
-        name, value = pending.pop(0)
-        parts: dict[str, Any] = {}
-        if callable(value):
-            if id(value) in seen:
-                continue
-            seen.add(id(value))
-            text, parts = _parts_of(value)
-        elif _is_constant(value):
-            text = repr(plain(value))
-        else:
-            continue
-        name = name or getattr(value, "__name__", type(value).__name__)
-        hashes[name] = digest((hashes.get(name, "") + text).encode())
-        pending += sorted(parts.items(), key=lambda item: item[0])
-    return hashes
 
+    def __init__(self, jaxpr: Any, arguments: Sequence[str], outputs: object) -> None:
+        self.calls_out = False
+        # How an operation is carried out is up to JAX.
+        jax_itself = version("jax"), jax.config.values.get("jax_threefry_partitionable")
+        self.digest = _joined(jax_itself, outputs, self._results(jaxpr, arguments))
 
-def _is_constant(value: Any) -> bool:
-    if dataclasses.is_dataclass(value):
-        value = tuple(getattr(value, field.name) for field in dataclasses.fields(value))
-    if isinstance(value, tuple):
-        return all(map(_is_constant, value))
-    if isinstance(value, np.ndarray):
-        return value.dtype != object
-    return isinstance(value, int | float | str | enum.Enum | np.generic | jax.Array | None)
-
-
-def _parts_of(thing: Any) -> tuple[str, dict[str, Any]]:
-    """Return a callable's own code, without comments and layout, and what it depends on."""
-    if isinstance(thing, functools.partial):
-        return "", {"partial": thing.func, "arguments": thing.args, **thing.keywords}
-    if inspect.ismethod(thing):
-        return "", {thing.__name__: thing.__func__, **getattr(thing.__self__, "__dict__", {})}
-    thing = inspect.unwrap(thing)
-    package = (getattr(thing, "__module__", None) or "builtins").partition(".")[0]
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    installed = package in sys.stdlib_module_names or re.search("(site|dist)-packages", file)
-    theirs = package != "remapjax" and not installed
-    if inspect.isclass(thing):
-        members = dict(inspect.getmembers_static(thing)) if theirs else {}
-        members = {
-            n: getattr(m, "fget", m) for n, m in members.items() if n == "__call__" or n[:2] != "__"
+    def _results(self, closed: Any, arguments: Sequence[str] | None = None) -> list[str]:
+        """Return the hash of each result, given those of the arguments, or by their places."""
+        jaxpr = getattr(closed, "jaxpr", closed)
+        variables = [*jaxpr.constvars, *jaxpr.invars]
+        given = [*map(of_array, getattr(closed, "consts", ())), *(arguments or ())]
+        given += map(str, range(len(variables) - len(given)))
+        known = {
+            var: _joined(name, var.aval.str_short())
+            for var, name in zip(variables, given, strict=True)
         }
-        return "", {name: member for name, member in members.items() if callable(member)}
-    if not inspect.isfunction(thing):
-        held = getattr(thing, "__dict__", {}) if theirs else {}
-        return getattr(thing, "__name__", ""), {"class": type(thing), **held}
 
-    codes = [thing.__code__]
-    for code in codes:
-        codes += filter(inspect.iscode, code.co_consts)
-    steps = [(i.opname, i.argval) for c in codes for i in dis.get_instructions(c)]
-    assigned = {name for step, name in steps if step in ("STORE_GLOBAL", "STORE_DEREF")}
-    named = {name for step, name in steps if step == "LOAD_GLOBAL"} if theirs else set()
-    parts = {name: thing.__globals__[name] for name in named & thing.__globals__.keys()}
-    for name, cell in zip(thing.__code__.co_freevars, thing.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # A variable not yet assigned.
-            parts[name] = cell.cell_contents
-    parts = {name: part for name, part in parts.items() if name not in assigned}
-    if thing.__defaults__:
-        parts[f"defaults of {thing.__name__}"] = thing.__defaults__
-    if installed:
-        return thing.__qualname__, parts
-    # Code typed at a prompt has no source, or is given another's; a lambda is part of a line.
-    if not thing.__code__.co_filename.startswith("<"):
-        with contextlib.suppress(OSError, SyntaxError):
-            return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(thing)))), parts
-    return repr([step for step in steps if not isinstance(step[1], CodeType | frozenset)]), parts
+        def read(var: Any) -> str:
+            return (
+                of_array(np.asarray(var.val, var.aval.dtype)) if hasattr(var, "val") else known[var]
+            )
+
+        effects = ""  # What is written to mutable arrays or the host reaches results another way.
+        for eqn in jaxpr.eqns:
+            if eqn.primitive.name.startswith("debug_"):
+                continue
+            operands = [*map(read, eqn.invars)]
+            acts = any("Debug" not in type(effect).__name__ for effect in eqn.effects)
+            if eqn.primitive.name in _CALLS and not acts:
+                body = next(x for x in eqn.params.values() if hasattr(x, "eqns"))
+                known.update(zip(eqn.outvars, self._results(body, operands), strict=True))
+                continue
+            operation = _joined(self._operation(eqn), operands)
+            effects = _joined(effects, operation) if acts else effects
+            known.update((var, f"{operation}.{n}") for n, var in enumerate(eqn.outvars))
+        return [read(var) + effects for var in jaxpr.outvars]
+
+    def _operation(self, eqn: Any) -> object:
+        name, target = eqn.primitive.name, eqn.params.get("target_name", "remapjax.")
+        if "callback" in name or not target.startswith("remapjax."):
+            self.calls_out = True
+        settings = sorted(eqn.params.keys() - _PLACEMENT)
+        return name, [(key, self._setting(eqn.params[key])) for key in settings]
+
+    def _setting(self, value: Any) -> object:
+        if hasattr(value, "eqns"):
+            return self._results(value)
+        if isinstance(value, tuple | list):
+            return [*map(self._setting, value)]
+        if isinstance(value, np.ndarray | jax.Array):
+            return of_array(value)
+        if code := getattr(getattr(value, "callback_func", None), "__code__", None):
+            return _steps(code)
+        return plain(value) if callable(value) or " at 0x" in repr(value) else repr(value)
 
 
-def digest(data: Any) -> str:
-    """Return 64 bits of the SHA-256 of some bytes, in hexadecimal."""
-    return hashlib.sha256(data).hexdigest()[:16]
+def _steps(code: CodeType) -> list[object]:
+    """Return what a function does, without its comments, docstring and line numbers."""
+    steps = [(step.opname, step.argval) for step in dis.get_instructions(code)]
+    return [
+        (name, _steps(x) if isinstance(x, CodeType) else sorted(map(repr, x)))
+        if isinstance(x, CodeType | frozenset)
+        else (name, x)
+        for name, x in steps
+    ]
+
+
+def _joined(*parts: object) -> str:
+    return digest(repr(parts).encode())

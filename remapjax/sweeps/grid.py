@@ -1,103 +1,191 @@
-"""The runs that a sweep asks for: seeds by settings."""
+"""The runs that a sweep asks for: seeds by settings, which are a grid, a list of points or both."""
 
 import dataclasses
 import itertools
+import json
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from remapjax._core import checks
 from remapjax._core.checks import InputError, require, suggestion
-from remapjax.sweeps.config import parameters, with_values
+from remapjax.sweeps.config import Parameter, frozen, parameters, with_values
 from remapjax.sweeps.fingerprint import plain
 
 MAX_RUNS = 100_000_000
 MAX_POINTS = 2_000_000
 MAX_STATIC_POINTS = 10_000
+POINT = "point"
 
 Axes = dict[str, np.ndarray]
-"""The values along each axis, with `seed` first."""
+"""The labels along each axis, with `seed` first."""
 
 
-def resolve(config: Any, grid: Mapping[str, Any], seeds: Any) -> tuple[Any, Axes]:
-    """Return the config with the grid's single values set, and the axes that its lists make.
+class Setting(NamedTuple):
+    """Runs that share the values of their static parameters, and so one program.
 
-    Every point is checked, by building its config.
+    Attributes:
+        values: Of the static parameters that are swept.
+        places: Where it lies along each axis that is static.
+        points: Which of the listed points have these values, if there is a list.
     """
-    fields, fixed = parameters(config), {}
-    axes = {"seed": _seed_axis(seeds)}
-    require("seed" not in fields, "a config cannot have a field named seed: use the key")
-    for name, given in grid.items():
-        if name not in fields:
-            raise InputError(f"there is no parameter {name!r}. {suggestion(name, fields)}")
-        field = fields[name]
-        several = isinstance(given, Iterable) and not isinstance(given, str)
-        if field.depth != 0 or not several or getattr(given, "shape", None) == ():
-            fixed[name] = field.convert(given)
-        else:
-            given = given.tolist() if hasattr(given, "tolist") else given
-            values = [field.convert(value) for value in itertools.islice(given, MAX_POINTS + 1)]
-            require(
-                {*map(type, values)} <= {bool, int, float} or {*map(type, values)} == {str},
-                f"the values of {name} must be all plain numbers or all plain text (for a choice, "
-                f"use typing.Literal), got {values!r:.60}",
-            )
-            axes[name] = _distinct(name, values)
 
-    points = math.prod(map(len, axes.values())) // len(axes["seed"])
-    static_points = math.prod(len(axes[name]) for name in static_names(config, axes))
-    for size, most, what in [
-        (points, MAX_POINTS, "grid points"),
-        (static_points, MAX_STATIC_POINTS, "static settings, which each compile"),
-        (points * len(axes["seed"]), MAX_RUNS, "runs"),
-    ]:
-        require(size <= most, f"the sweep has {size:,} {what}; the limit is {most:,}")
+    values: dict[str, Any]
+    places: dict[str, int]
+    points: np.ndarray | None
 
-    base = with_values(config, fixed)
-    _check_points(base, axes)
-    return base, axes
+    @property
+    def name(self) -> str:
+        """What a store calls it."""
+        return describe_point(dict(sorted(self.values.items())))
 
 
-def _check_points(base: Any, axes: Axes) -> None:
-    """Build every point's config. Traced values never pass through `__post_init__` again."""
-    static = static_names(base, axes)
-    traced = [name for name in list(axes)[1:] if name not in static]
-    for setting in grid_points(axes, static):
+class Grid:
+    """Every run of a sweep. Each setting has been checked, by building its config.
+
+    Attributes:
+        config: With the single values set.
+        axes: `seed`, each parameter that was given a list, and `point` if there are points.
+        values: Each swept parameter's values, along its own axis or along `point`.
+        columns: The parameters that the points set.
+        batched: The axes along which one program runs, with the traced parameters along each.
+        settings: One for each combination of static values.
+    """
+
+    def __init__(self, config: Any, grid: Mapping[str, Any], points: Any, seeds: Any) -> None:
+        fields, fixed = parameters(config), {}
+        require("seed" not in fields, "a config cannot have a field named seed: use the key")
+        self.axes: Axes = {"seed": _seed_axis(seeds)}
+        self.values: dict[str, list[Any]] = {}
+        for name, given in grid.items():
+            field = _field(fields, name)
+            if field.is_one_value(given):
+                fixed[name] = field.convert(given)
+            else:
+                self.values[name] = _swept_values(field, given)
+                self.axes[name] = _distinct(name, labels_of(self.values[name]))
+        self.config = with_values(config, fixed)
+        self.batched = {n: [n] for n in self.axes if n == "seed" or fields[n].traced}
+        self.columns: list[str] = []
+        if points is not None:
+            self._add_points(fields, points, taken=grid.keys())
+
+        runs = math.prod(map(len, self.axes.values()))
+        _require_at_most(runs // len(self.axes["seed"]), MAX_POINTS, "grid points")
+        _require_at_most(runs, MAX_RUNS, "runs")
+        self.settings = self._settings([name for name in self.columns if not fields[name].traced])
+        for setting in self.settings:
+            self._check(setting)
+
+    def config_at(self, setting: Setting) -> Any:
+        """Return the config of a setting's first run."""
+        return dataclasses.replace(self.config, **next(self._traced_at(setting)), **setting.values)
+
+    def runs_of(self, setting: Setting, marked: np.ndarray) -> np.ndarray:
+        """Cut a mask of all runs down to the batched axes, and unmark other settings' points."""
+        part = marked[tuple(setting.places.get(axis, slice(None)) for axis in self.axes)]
+        if setting.points is None:
+            return part
+        mine = np.zeros(part.shape, bool)
+        mine[..., setting.points] = part[..., setting.points]
+        return mine
+
+    def arguments(self, block: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        """Return the seeds and traced values at these places along the batched axes."""
+        found = {}
+        for (axis, names), places in zip(self.batched.items(), block, strict=True):
+            found[axis] = self.axes[axis][places]
+            if axis == POINT and self.columns:
+                found |= {name: np.array([self.values[name][i] for i in places]) for name in names}
+        return found
+
+    def _add_points(self, fields: dict[str, Parameter], points: Any, taken: Iterable[str]) -> None:
+        rows = points.to_dict("records") if hasattr(points, "columns") else points
+        rows = list(itertools.islice(rows, MAX_POINTS + 1)) if isinstance(rows, Iterable) else []
+        require(
+            rows and all(isinstance(row, Mapping) for row in rows) and any(rows),
+            f"points must be a list of dicts, each with values by parameter, got {points!r:.60}",
+        )
+        _require_at_most(len(rows), MAX_POINTS, "points")
+        self.columns = list(dict.fromkeys(name for row in rows for name in row))
+        for name in self.columns:
+            field, default = _field(fields, name), getattr(self.config, name)
+            require(name not in taken, f"{name} is set by the points, and again beside them")
+            self.values[name] = _swept_values(field, [row.get(name, default) for row in rows])
+        require(POINT not in self.values, "a parameter named point cannot be swept with points")
+        (row, times), *_ = Counter(
+            zip(*map(self.values.get, self.columns), strict=True)
+        ).most_common(1)
+        repeated = describe_point(dict(zip(self.columns, row, strict=True)))
+        require(times == 1, f"the points list {repeated} twice: for more runs of it, add seeds")
+        self.axes[POINT] = np.arange(len(rows))
+        self.batched[POINT] = [name for name in self.columns if fields[name].traced]
+
+    def _settings(self, static_columns: list[str]) -> list[Setting]:
+        alike: dict[tuple[Any, ...], Any] = {(): None}
+        if self.columns:
+            rows = defaultdict(list)
+            for row in range(len(self.axes[POINT])):
+                rows[tuple(self.values[name][row] for name in static_columns)].append(row)
+            alike = {values: np.array(some) for values, some in rows.items()}
+        static = [name for name in self.axes if name not in self.batched]
+        shape = [len(self.axes[name]) for name in static]
+        what = "static settings, which each compile"
+        _require_at_most(math.prod(shape) * len(alike), MAX_STATIC_POINTS, what)
+        settings = []
+        for index, (values, points) in itertools.product(np.ndindex(*shape), alike.items()):
+            places = dict(zip(static, index, strict=True))
+            chosen = {name: self.values[name][place] for name, place in places.items()}
+            chosen |= zip(static_columns, values, strict=True)
+            settings.append(Setting(chosen, places, points))
+        return settings
+
+    def _traced_at(self, setting: Setting) -> Iterator[dict[str, Any]]:
+        """Yield each combination of traced values that goes with a static setting."""
+        _, *axes = self.batched
+        places = [range(len(self.axes[axis])) for axis in axes]
+        if setting.points is not None:
+            places[-1] = setting.points.tolist()
+        for index in itertools.product(*places):
+            yield {
+                name: self.values[name][place]
+                for axis, place in zip(axes, index, strict=True)
+                for name in self.batched[axis]
+            }
+
+    def _check(self, setting: Setting) -> None:
+        """Build every config. Traced values never pass through `__post_init__` again."""
         first: dict[str, Any] = {}
-        for values in grid_points(axes, traced):
+        for values in self._traced_at(setting):
             try:
-                checked = dataclasses.replace(base, **values, **setting)
+                checked = dataclasses.replace(self.config, **values, **setting.values)
             except (ValueError, AssertionError) as error:
-                raise at_point(values | setting, error) from None
+                raise at_point(values | setting.values, error) from None
             held = getattr(checked, "__dict__", None) or dataclasses.asdict(checked)
             first = first or held
             for name, value in held.items():
                 expected = values[name] if name in values else first.get(name)
-                if value is not expected and plain(value) != plain(expected):
+                if value is not expected and not _alike(value, expected):
                     raise InputError(
                         f"the config's __post_init__ sets {name} from a traced value "
-                        f"({', '.join(traced)}), so it would not follow the sweep: compute it in "
+                        f"({', '.join(values)}), so it would not follow the sweep: compute it in "
                         "simulate or in a plain property"
                     )
 
 
-def static_names(config: Any, axes: Axes) -> list[str]:
-    """Return the axes that compile once for each value."""
-    return [name for name, field in parameters(config).items() if name in axes and not field.traced]
-
-
-def grid_points(axes: Axes, names: list[str]) -> Iterator[dict[str, Any]]:
-    """Yield each combination of the named axes' values."""
-    for values in itertools.product(*(axes[name].tolist() for name in names)):
-        yield dict(zip(names, values, strict=True))
+def labels_of(values: Sequence[Any]) -> np.ndarray:
+    """Return a coordinate: numbers and text as they are, and lists or None spelled out."""
+    kinds = {*map(type, values)}
+    as_they_are = kinds <= {bool, int, float} or kinds == {str}
+    return np.array(values if as_they_are else [*map(_spelled, values)])
 
 
 def describe_point(point: Mapping[str, Any]) -> str:
     """Spell a grid point as `--set` takes it."""
-    return ", ".join(f"{name}={value}" for name, value in point.items())
+    return ", ".join(f"{name}={_spelled(value)}" for name, value in point.items())
 
 
 def at_point(point: Mapping[str, Any], error: Exception) -> InputError:
@@ -119,6 +207,46 @@ def union(arrays: Iterable[np.ndarray]) -> np.ndarray:
     """Join arrays, keeping the first of each value in its place."""
     joined = np.concatenate(list(arrays))
     return joined[np.sort(np.unique(joined, return_index=True)[1])]
+
+
+def _field(fields: dict[str, Parameter], name: str) -> Parameter:
+    if name not in fields:
+        raise InputError(f"there is no parameter {name!r}. {suggestion(name, fields)}")
+    return fields[name]
+
+
+def _swept_values(field: Parameter, given: Any) -> list[Any]:
+    given = given.tolist() if hasattr(given, "tolist") else given
+    values = [field.convert(value) for value in itertools.islice(given, MAX_POINTS + 1)]
+    if field.kind is not None:
+        return values
+    try:
+        return [frozen(x) for x in json.loads(json.dumps(values, default=lambda x: x.tolist()))]
+    except AttributeError:
+        raise InputError(
+            f"the values of {field.name} must be numbers, text or lists of them (for a choice, "
+            f"use typing.Literal), got {values!r:.60}"
+        ) from None
+
+
+def _alike(one: Any, other: Any) -> bool:
+    """Compare what `__post_init__` made twice. A function counts by what it has captured."""
+
+    def held(value: Any) -> Any:
+        cells = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
+        return plain([value, cells, getattr(value, "args", ()), getattr(value, "keywords", ())])
+
+    return held(one) == held(other)
+
+
+def _spelled(value: Any) -> str:
+    return (
+        json.dumps(value, separators=(",", ":")) if isinstance(value, tuple | list) else str(value)
+    )
+
+
+def _require_at_most(size: int, most: int, what: str) -> None:
+    require(size <= most, f"the sweep has {size:,} {what}; the limit is {most:,}")
 
 
 def _seed_axis(seeds: Any) -> np.ndarray:

@@ -5,15 +5,16 @@ import re
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from remapjax._core.checks import require
 from remapjax.sweeps.experiment import Experiment
-from remapjax.sweeps.grid import Axes
+from remapjax.sweeps.grid import POINT, Grid, Setting
 
 
 def check_context(
-    experiment: Experiment, axes: Axes, outputs: dict[str, Any], given: Any
+    experiment: Experiment, grid: Grid, outputs: dict[str, Any], given: Any
 ) -> xr.Dataset:
     """Return an experiment's context, having made sure that it can be stored with the outputs."""
     context = xr.Dataset() if given is None else given
@@ -33,10 +34,12 @@ def check_context(
 
     dims = {dim for names in experiment.dims.values() for dim in names} | {*context.dims}
     extras = [name for name in context.variables if name not in context.indexes]
-    for name, uses in Counter(map(str, [*axes, *outputs, *dims, *extras, "finished"])).items():
+    variables = [_free_name(grid, str(name)) for name in (*outputs, *extras)]
+    names = [*grid.axes, *grid.columns, *variables, *dims, "finished"]
+    for name, uses in Counter(map(str, names)).items():
         require(
             uses == 1,
-            f"{name} is the name of two things among the grid's axes, the outputs, their "
+            f"{name} is the name of two things among the swept parameters, the outputs, their "
             "dimensions, `seed` and `finished`: rename one",
         )
         require(re.fullmatch(r"\w[^/]*", name), f"{name!r} cannot be a name in a netCDF file")
@@ -44,15 +47,35 @@ def check_context(
 
 
 def chunk_dataset(
-    outputs: dict[str, Any], values: Axes, point: dict[str, Any], context: xr.Dataset | None
-) -> xr.Dataset:
-    """Join a block's outputs to their context, with a dimension for each static axis."""
-    dataset = xr.Dataset(outputs, coords=values)
+    outputs: dict[str, Any],
+    values: dict[str, np.ndarray],
+    grid: Grid,
+    setting: Setting,
+    context: xr.Dataset | None,
+) -> tuple[xr.Dataset, list[str]]:
+    """Join a block's outputs to their context, with a dimension for each static axis.
+
+    Returns:
+        The chunk, and the context's variables if they hold for its points alone and not for all.
+    """
+    coords = {axis: values[axis] for axis in grid.batched}
+    dataset = xr.Dataset({_free_name(grid, name): x for name, x in outputs.items()}, coords)
     if context is not None:
+        context = context.rename_vars({x: _free_name(grid, str(x)) for x in context.data_vars})
         # A netCDF attribute cannot hold a dict, and results must stay fit for `to_netcdf`.
         attrs = {k: json.dumps(x) if isinstance(x, dict) else x for k, x in context.attrs.items()}
         dataset = dataset.merge(context, compat="override").assign_attrs(attrs)
     # Only an index can label a dimension for every setting at once; the rest may differ by setting.
     extras = [name for name in dataset.coords if name not in dataset.indexes]
-    settings = {name: [value] for name, value in point.items()}
-    return dataset.reset_coords(extras).expand_dims(settings).set_coords(extras)
+    places = {axis: grid.axes[axis][[place]] for axis, place in setting.places.items()}
+    dataset = dataset.reset_coords(extras).expand_dims(places).set_coords(extras)
+    if not setting.values.keys() & grid.columns:
+        return dataset, []
+    others = dataset.drop_vars(list(dataset.indexes)).variables
+    return dataset, [str(name) for name, x in others.items() if POINT not in x.dims]
+
+
+def _free_name(grid: Grid, name: str) -> str:
+    """Make way for a swept list, such as `goals`, whose array is often stored under its name."""
+    is_list = name in grid.values and isinstance(grid.values[name][0], tuple)
+    return f"{name}_array" if is_list else name

@@ -1,45 +1,100 @@
 """What a store records about its sweep, and how two sweeps differ."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from remapjax.sweeps.config import parameters
-from remapjax.sweeps.experiment import Experiment
-from remapjax.sweeps.fingerprint import code_hashes, digest, plain
-from remapjax.sweeps.grid import Axes
+from remapjax._core.checks import listed
+from remapjax._core.words import Summary
+from remapjax.sweeps.config import frozen, parameters
+from remapjax.sweeps.fingerprint import digest, plain
+from remapjax.sweeps.grid import POINT, Axes, Grid, describe_point, union
 
-FORMAT_VERSION = 1
-IDENTITY = ("experiment", "code", "precision", "config", "inputs")
+FORMAT_VERSION = 2
+IDENTITY = {
+    1: ("experiment", "code", "precision", "config", "inputs"),
+    2: ("experiment", "computations", "precision", "config"),
+}
+"""The entries that tie a chunk to its sweep, in each format."""
+_CHANGES = {
+    "program": "the experiment's code, or a number that it uses, has changed",
+    "inputs": "its inputs, or what prepare makes of them, have changed",
+    "context": "what prepare stores beside its results has changed",
+}
 
 
-def new_manifest(
-    experiment: Experiment, config: Any, axes: Axes, inputs: tuple[Any, ...], float64: bool
-) -> dict[str, Any]:
-    """Return the manifest of a sweep. Its `IDENTITY` entries must match for the sweep to resume."""
-    fields = parameters(config)
-    hashes = {}
-    for number, given in enumerate(map(plain, inputs), start=1):
-        parts = given if isinstance(given, dict) else {"": given}
-        for name, part in parts.items():
-            hashes[f"input {number} {name}".strip()] = digest(json.dumps(part).encode())
+class Asked(NamedTuple):
+    """All that has been asked of a store, by its manifest and extensions.
+
+    Attributes:
+        axes: The labels along each axis.
+        points: Each listed parameter's values, along `point`.
+        computations: The hashes of each static setting's `program`, `inputs` and `context`.
+        requests: How many commands have added to these.
+    """
+
+    axes: Axes
+    points: dict[str, list[Any]]
+    computations: dict[str, dict[str, str]]
+    requests: int
+
+    @classmethod
+    def of(cls, requests: list[Summary]) -> "Asked":
+        """Join a manifest and its extensions."""
+        first = requests[0]
+        axes = {"seed": union(seeds_of(request["seeds"]) for request in requests)}
+        axes |= {name: union(np.array(r["grid"][name]) for r in requests) for name in first["grid"]}
+        if len(requests) > 1:  # They have no order of their own.
+            axes = {n: np.sort(v) if v.dtype.kind in "if" else v for n, v in axes.items()}
+        points = {
+            name: [frozen(value) for request in requests for value in request["points"][name]]
+            for name in first.get("points", ())
+        }
+        if points:
+            axes[POINT] = np.arange(len(rows_of(points)))
+        known = {k: dict(x) for r in requests for k, x in r.get("computations", {}).items()}
+        return cls(axes, points, known, len(requests))
+
+    def numbers_of(self, points: Mapping[str, list[Any]]) -> np.ndarray:
+        """Return each point's place in the store. New ones follow on, in their order."""
+        places = {row: place for place, row in enumerate(rows_of(self.points))}
+        return np.array([places.setdefault(row, len(places)) for row in rows_of(points)], int)
+
+
+def new_manifest(name: str, grid: Grid, float64: bool) -> Summary:
+    """Return the manifest of a sweep. Its `computations` are filled in as they are traced."""
+    fields = parameters(grid.config)
     packages = "remapjax", "jax", "jaxlib", "numpy", "scipy", "xarray"
     return {
         "format_version": FORMAT_VERSION,
-        "experiment": experiment.name,
-        "code": code_hashes(experiment.simulate, experiment.prepare, type(config))
-        | {"dims": plain([experiment.dims, experiment.shared])},
+        "experiment": name,
         "precision": "float64" if float64 else "float32",
-        "config": {name: plain(getattr(config, name)) for name in fields if name not in axes},
-        "inputs": hashes,
-        "grid": {name: values.tolist() for name, values in axes.items() if name != "seed"},
-        "seeds": seed_ranges(axes["seed"]),
-        "units": {name: field.unit for name, field in fields.items() if field.unit},
+        "config": {x: plain(getattr(grid.config, x)) for x in fields if x not in grid.values},
+        "computations": {},
+        "grid": {x: grid.axes[x].tolist() for x in grid.values if x not in grid.columns},
+        "points": {x: grid.values[x] for x in grid.columns},
+        "seeds": seed_ranges(grid.axes["seed"]),
+        "units": {x: field.unit for x, field in fields.items() if field.unit},
         "versions": {package: version(package) for package in packages},
     }
+
+
+def extension(held: Asked, manifest: Summary) -> Summary | None:
+    """Return the record of what a sweep adds to a store, or None if it adds nothing."""
+    asked = {"seed": seeds_of(manifest["seeds"]), **manifest["grid"]}
+    new = np.flatnonzero(held.numbers_of(manifest["points"]) >= len(rows_of(held.points)))
+    if not len(new) and all(np.isin(x, held.axes[name]).all() for name, x in asked.items()):
+        return None
+    record = {key: manifest[key] for key in ("grid", "seeds", "computations", "versions")}
+    return record | {"points": {n: [x[i] for i in new] for n, x in manifest["points"].items()}}
+
+
+def rows_of(points: Mapping[str, list[Any]]) -> list[tuple[Any, ...]]:
+    """Return each point's values, in the order of their names."""
+    return list(zip(*(points[name] for name in sorted(points)), strict=True))
 
 
 def seed_ranges(seeds: np.ndarray) -> list[list[int]]:
@@ -53,31 +108,51 @@ def seeds_of(ranges: list[list[int]]) -> np.ndarray:
     return np.concatenate([np.arange(first, last + 1) for first, last in ranges])
 
 
-def differences(stored: dict[str, Any], axes: Axes, asked: dict[str, Any]) -> Iterable[str]:
+def differences(stored: Summary, held: Asked, asked: Summary) -> Iterator[str]:
     """Say how a stored sweep differs from one asked for. An axis may grow, or be taken in part."""
     for key in "experiment", "precision":
         if stored[key] != asked[key]:
             yield f"its {key} is {stored[key]}, not {asked[key]}"
             return
+    if held.points.keys() != asked["points"].keys():
+        old, new = (listed(x) or "nothing" for x in (held.points, asked["points"]))
+        yield f"its points set {old}, and these set {new}"
+        return
     was, now = (sweep["config"] | sweep["grid"] for sweep in (stored, asked))
-    for name in sorted(was | now):
+    # A parameter that only one has matters only if it changes the computation.
+    for name in sorted(was.keys() & now.keys() | stored["grid"].keys() | asked["grid"].keys()):
         if name in stored["grid"] and name in asked["grid"]:
-            was[name] = axes[name].tolist()
+            was[name] = held.axes[name].tolist()
             same = {*was[name]} <= {*now[name]} or {*was[name]} >= {*now[name]}
         else:
             same = was.get(name) == now.get(name)
         if not same:
             advice = " (to extend it, list the old values too)" if name in stored["grid"] else ""
             yield f"its {name} is {was.get(name)!s:.80}, not {now.get(name)!s:.80}{advice}"
-    for name in sorted(stored["inputs"] | asked["inputs"]):
-        if stored["inputs"].get(name) != asked["inputs"].get(name):
-            yield f"its {name} differs"
-    names = sorted(stored["code"] | asked["code"])
-    if changed := [name for name in names if stored["code"].get(name) != asked["code"].get(name)]:
-        yield f"the experiment's code has changed ({', '.join(changed[:5])})"
+    before, after = rows_of(held.points), {*rows_of(asked["points"])}
+    if not after <= {*before} and (absent := [row for row in before if row not in after]):
+        point = describe_point(dict(zip(sorted(held.points), absent[0], strict=True)))
+        yield f"it has the point {point} (to extend it, list the old points too)"
+    for setting, hashes in asked["computations"].items():
+        changed = [
+            x for x in _CHANGES if held.computations.get(setting, hashes).get(x) != hashes[x]
+        ]
+        if changed:
+            yield (
+                (f"at {setting}, " if setting else "")
+                + _CHANGES[changed[0]]
+                + _upgrades(stored, asked)
+            )
+            return
 
 
-def sweep_id(manifest: dict[str, Any]) -> str:
+def sweep_id(manifest: Summary) -> str:
     """Return the hash that ties each chunk to its sweep."""
-    identity = [manifest[key] for key in IDENTITY]
+    identity = [manifest[key] for key in IDENTITY[manifest["format_version"]]]
     return digest(json.dumps(identity, sort_keys=True).encode())
+
+
+def _upgrades(stored: Summary, asked: Summary) -> str:
+    was, now = stored["versions"], asked["versions"]
+    changes = [f"{x} {was.get(x)} is now {now[x]}" for x in now if was.get(x) != now[x]]
+    return f" ({', '.join(changes)})" if changes else ""

@@ -1,17 +1,22 @@
-"""A progress bar on standard error, which becomes plain lines in a log file."""
+"""A progress bar on standard error, which becomes plain lines in a log file.
+
+It is drawn by a thread of its own, so nothing is added to the loop that a device runs.
+"""
 
 import contextlib
 import math
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_FRAMES = 10, 0.25
 
 
 def spinner(label: str, *, show: bool) -> contextlib.AbstractContextManager[object]:
@@ -20,33 +25,88 @@ def spinner(label: str, *, show: bool) -> contextlib.AbstractContextManager[obje
     return console.status(Text(label)) if show and console.is_terminal else contextlib.nullcontext()
 
 
+class _Chunk(NamedTuple):
+    start: float
+    work: float
+    share_done: Callable[[], float]
+
+
+class Meter:
+    """How far a command has got. Work is in any unit that goes with time."""
+
+    def __init__(self, label: str, runs: int, stored: int, work: float) -> None:
+        self.label, self.runs, self.stored, self._at_start = label, runs, stored, stored
+        self._work, self._work_done = work, 0.0
+        self._start = self._last_end = time.monotonic()
+        self._chunk: _Chunk | None = None
+
+    def begin(self, work: float, share_done: Callable[[], float]) -> None:
+        """Note that a chunk has started. `share_done` gives 0 if its kernels do not report."""
+        self._chunk = _Chunk(time.monotonic(), work, share_done)
+        if not self._work_done:  # The first compilation says nothing of the pace.
+            self._start = self._chunk.start
+
+    def advance(self, runs: int, work: float) -> None:
+        """Note that runs have been stored."""
+        self._chunk, self._last_end = None, time.monotonic()
+        self.stored += runs
+        self._work_done += work
+
+    def reading(self) -> tuple[float, str]:
+        """Return the share of all runs that is done, and the same in words."""
+        text = f"{self.label}: {self.stored:,} of {self.runs:,} runs"
+        if self.stored == self.runs or not (self._chunk or self._work_done):
+            already = " already stored" if self.stored == self._at_start > 0 else ""
+            return self.stored / max(self.runs, 1), text + already
+        now, chunk, done = time.monotonic(), self._chunk, self._work_done
+        if chunk and (share := chunk.share_done()):
+            done += min(share, 0.99) * chunk.work
+            pace = (now - self._start) / done
+        elif done:
+            pace = (self._last_end - self._start) / done
+            done += min((now - chunk.start) / pace, 0.99 * chunk.work) if chunk else 0
+        else:
+            into = _clock(now - self._start)
+            return self.stored / self.runs, f"{text} stored, {into} into the first chunk"
+        share = (self._at_start + done / self._work * (self.runs - self._at_start)) / self.runs
+        left = _clock(pace * (self._work - done))
+        return share, f"{text} stored, {math.floor(100 * share)}% done, {left} left"
+
+
 @contextlib.contextmanager
-def progress_bar(
-    label: str, total: int, done: int, *, show: bool
-) -> Iterator[Callable[[int], None]]:
-    """Give a function that takes the number of runs just finished."""
+def shown(meter: Meter, *, show: bool) -> Iterator[None]:
+    """Show a meter for as long as the block lasts."""
+    if not show:
+        yield
+        return
     console = Console(stderr=True)
     words = TextColumn("{task.description}", markup=False)
-    columns = SpinnerColumn(), BarColumn(), TimeElapsedColumn(), words
-    bar = Progress(*columns, console=console, disable=not (show and console.is_terminal))
-    task = bar.add_task("", total=total)
-    start, at_start, last_line = time.monotonic(), done, -math.inf
+    bar = Progress(SpinnerColumn(), BarColumn(), TimeElapsedColumn(), words, console=console)
+    task, ended, lines = bar.add_task("", total=1), threading.Event(), [""]
 
-    def advance(runs: int) -> None:
-        nonlocal done, last_line
-        done += runs
-        now, text = time.monotonic(), f"{label}: {done:,} of {total:,} runs"
-        if at_start < done < total:
-            left = (now - start) * (total - done) / (done - at_start)
-            text += f", {timedelta(seconds=round(left))} left"
-        elif done == at_start > 0:
-            text += " already stored"
-        bar.update(task, completed=done, description=text)
-        due = done == total or now - last_line > _SECONDS_BETWEEN_LINES
-        if show and due and not console.is_terminal:
+    def draw() -> None:
+        share, text = meter.reading()
+        bar.update(task, completed=share, description=text)
+        if not console.is_terminal and text != lines[-1]:
             print(text, file=sys.stderr, flush=True)
-            last_line = now
+            lines[-1] = text
 
-    with bar if not bar.disable else contextlib.nullcontext():
-        advance(0)
-        yield advance
+    def keep_drawing() -> None:
+        wait = _SECONDS_BETWEEN_FRAMES if console.is_terminal else _SECONDS_BETWEEN_LINES
+        while not ended.wait(wait):
+            draw()
+
+    thread = threading.Thread(target=keep_drawing, daemon=True)
+    with bar if console.is_terminal else contextlib.nullcontext():
+        draw()
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+        draw()
+
+
+def _clock(seconds: float) -> timedelta:
+    return timedelta(seconds=math.ceil(seconds))

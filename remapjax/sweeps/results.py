@@ -12,7 +12,8 @@ from xarray.backends import BackendArray, BackendEntrypoint
 from xarray.core import indexing
 
 from remapjax._core.checks import InputError, require
-from remapjax.sweeps.grid import Axes, describe_point, positions, union
+from remapjax._core.words import Summary
+from remapjax.sweeps.grid import POINT, Axes, describe_point, labels_of, positions, union
 from remapjax.sweeps.manifest import seed_ranges
 from remapjax.sweeps.store import Chunk, Store
 
@@ -20,7 +21,7 @@ _BYTES_READ_AT_ONCE = 2**22
 
 
 def load(folder: str | os.PathLike[str], *, partial: bool = False) -> xr.Dataset:
-    """Open a sweep's results, with dimensions `seed`, then the grid's, then each output's own.
+    """Open a sweep's results, with dimensions `seed`, the grid's, `point`, and each output's own.
 
     Variables over 4 MB are read from the folder as they are used; `.load()` reads them all.
     Where static settings give an output different shapes, the shorter are padded with NaN.
@@ -31,10 +32,10 @@ def load(folder: str | os.PathLike[str], *, partial: bool = False) -> xr.Dataset
             variable marks the rest. Otherwise it is refused, with a list of what it lacks.
     """
     store = Store(folder)
-    manifest = store.manifest()
-    if manifest is None:
+    manifest, held = store.manifest(), store.asked()
+    if manifest is None or held is None:
         raise InputError(f"{store.folder} holds no sweep: there is no manifest.json in it")
-    return assemble(store, manifest, store.axes(manifest), partial=partial)
+    return assemble(store, manifest, held.axes, held.points, partial=partial)
 
 
 def finished(chunks: Iterable[Chunk], axes: Axes) -> np.ndarray:
@@ -71,11 +72,13 @@ def describe_missing(store: Store, axes: Axes, done: np.ndarray) -> str:
     return f"{text}. To finish it, run {asked}"
 
 
-def assemble(store: Store, manifest: dict[str, Any], axes: Axes, *, partial: bool) -> xr.Dataset:
-    """Return the runs on these axes."""
+def assemble(
+    store: Store, manifest: Summary, axes: Axes, points: dict[str, list[Any]], *, partial: bool
+) -> xr.Dataset:
+    """Return the runs on these axes. `points` has the listed parameters' values along `point`."""
     chunks = [
         chunk
-        for chunk in store.chunks(manifest, axes["seed"])
+        for chunk in store.chunks(axes["seed"])
         if all(len(positions(chunk.labels[name], axes[name])[0]) for name in axes)
     ]
     done = finished(chunks, axes)
@@ -108,7 +111,11 @@ def assemble(store: Store, manifest: dict[str, Any], axes: Axes, *, partial: boo
         (dataset.coords if spec["coord"] else dataset)[name] = variable
     if partial:
         dataset["finished"] = list(axes), done
-    for name in axes.keys() & manifest["units"].keys():
+    if points:
+        dataset.coords[POINT] = np.arange(len(axes[POINT]))
+        dataset.coords.update({name: (POINT, labels_of(x)) for name, x in points.items()})
+        dataset.attrs["points"] = json.dumps(list(points))
+    for name in {*axes, *points} & manifest["units"].keys():
         dataset[name].attrs["units"] = manifest["units"][name]
     dataset.attrs |= {
         "experiment": manifest["experiment"],
@@ -155,6 +162,7 @@ class _ChunkedArray(BackendArray):
                 seen.add(identity)
                 dtypes.add(np.dtype(spec["dtype"]))
                 self.pieces.append((chunk.file, [spec["dims"].index(d) for d in sizes], places))
+                self.repeated = spec.get("repeated", False)
         self.dtype = np.result_type(*dtypes)
         if self.dtype.kind != "f" and not self._covered():
             self.dtype = np.result_type(self.dtype, np.float32)
@@ -174,6 +182,12 @@ class _ChunkedArray(BackendArray):
         support = indexing.IndexingSupport.OUTER
         return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
 
+    def _box(self, contents: h5py.File, box: list[slice]) -> np.ndarray:
+        if not self.repeated:
+            return np.asarray(contents[self.name][tuple(box)])
+        once = contents[self.name][tuple(box[1:])]
+        return np.broadcast_to(once, (box[0].stop - box[0].start, *np.shape(once)))
+
     def _read(self, key: tuple[Any, ...]) -> np.ndarray:
         asked = [np.arange(size)[part] for size, part in zip(self.shape, key, strict=True)]
         distinct = [np.unique(indices) for indices in asked]
@@ -190,7 +204,7 @@ class _ChunkedArray(BackendArray):
             else:
                 box = [slice(indices.min(), indices.max() + 1) for indices in sources]
                 with h5py.File(file, locking=False) as contents:
-                    stored = contents[self.name][tuple(box[axis] for axis in np.argsort(order))]
+                    stored = self._box(contents, [box[axis] for axis in np.argsort(order)])
                 inside = np.ix_(*(indices - indices.min() for indices in sources))
                 result[np.ix_(*targets)] = np.transpose(stored, order)[inside]
         for axis, (indices, wanted) in enumerate(zip(asked, distinct, strict=True)):

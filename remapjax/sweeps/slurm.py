@@ -1,26 +1,54 @@
 """Running a sweep's shards as a SLURM job array, through submitit."""
 
-import copy
 import dataclasses
+import math
 import os
+import pickle
 import re
 import shlex
 import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
 
 from remapjax._core import checks
 from remapjax._core.checks import InputError, require
 from remapjax.sweeps import devices
-from remapjax.sweeps.progress import progress_bar
+from remapjax.sweeps.computations import input_bytes
+from remapjax.sweeps.experiment import Prepared
+from remapjax.sweeps.fingerprint import digest
+from remapjax.sweeps.grid import Setting
+from remapjax.sweeps.progress import Meter, shown
 from remapjax.sweeps.results import describe_missing
 
+if TYPE_CHECKING:
+    from remapjax.sweeps.engine import Sweep
+else:
+    Sweep = Any
+
+Shard = tuple[int, int]
 _LONGEST_WAIT = 30.0
 _MOST_FAILED_POLLS = 20
+_CPU_TASK_MEMORY, _GPU_TASK_MEMORY = 2 * 2**30, 6 * 2**30  # Beside the chunks and inputs.
+_SMALLEST_GPU = 12 * 2**30
+_OURS = "array", "output", "error", "wrap", "wait", "parsable"
+_MEMORY = "mem", "mem-per-cpu", "mem-per-gpu"
+_GPUS = "gpus", "gpus-per-node", "gpus-per-task", "gres"
+_CAUSES = {
+    "DUE TO TIME LIMIT": "a task ran out of time: run the command again, or raise --minutes",
+    "oom.kill|Exceeded job memory": "a task ran out of memory: raise it with --sbatch mem=16G",
+    r"^[\w.]*Error: ": "a task failed",
+    r"\berror: ": "SLURM stopped a task",
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,10 +58,12 @@ class Slurm:
     Attributes:
         tasks: The width of the job array: how many shards the sweep is cut into.
         partition: The partition, or None for the cluster's default.
-        gpus: GPUs for each task.
+        gpus: GPUs for each task. A task that then finds none fails.
         cpus: CPU cores for each task.
         minutes: Time limit of each task. One that runs out keeps its finished chunks.
-        options: Any other `sbatch` options, such as {"account": "lab", "mem": "8G"}.
+        file_wait: Seconds allowed for a network disk to show what another node has written.
+        options: Any other `sbatch` options, such as {"account": "lab", "mem": "8G"}. They take the
+            place of the settings above, and of the memory that is otherwise worked out.
     """
 
     tasks: int = 16
@@ -41,6 +71,7 @@ class Slurm:
     gpus: int = 0
     cpus: int = 1
     minutes: int = 60
+    file_wait: int = 90
     options: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -48,109 +79,229 @@ class Slurm:
         checks.count("gpus", self.gpus, least=0)
         checks.count("cpus", self.cpus)
         checks.count("minutes", self.minutes)
+        checks.count("file_wait", self.file_wait, least=0)
         # These go into the comments of a shell script, where a new line would start a command.
         for text in self.partition or "", *self.options, *self.options.values():
             require(str(text).isprintable(), f"a SLURM option cannot hold {text!r}")
+        for name in self.sbatch_options():
+            require(name not in _OURS, f"remapjax needs sbatch's {name} option for itself")
+            require(len(name) > 1, f"give sbatch's option -{name} by its long name")
+
+    def sbatch_options(self) -> dict[str, Any]:
+        """Return each option once, by the name that `sbatch` gives it."""
+        given = {name.lstrip("-").replace("_", "-"): x for name, x in self.options.items()}
+        ours: dict[str, Any] = {"job-name": "remapjax", "time": self.minutes}
+        if self.partition:
+            ours["partition"] = self.partition
+        if "cpus-per-gpu" not in given:
+            ours["cpus-per-task"] = self.cpus
+        if self.gpus and not _gpus_in(given):
+            ours["gpus-per-node"] = self.gpus
+        return ours | given
+
+    def machine(self) -> devices.Machine:
+        """Return what a task will have, as far as the request tells."""
+        options = self.sbatch_options()
+        size = re.fullmatch(r"(\d+)([KMGT]?)B?", str(options.get("mem", "")).upper())
+        limit = int(size[1]) * 1024 ** (1 + "KMGT".index(size[2] or "M")) if size else None
+        if gpus := _gpus_in(options):
+            return devices.Machine(gpus, _SMALLEST_GPU, limit)
+        return devices.Machine(_last_number(options.get("cpus-per-task", 1)), 0, limit)
+
+    def shares(self, job: Sweep, remaining: np.ndarray) -> Iterator[tuple[Shard, np.ndarray]]:
+        """Yield each shard that lacks runs, with a mask of them."""
+        for index in range(self.tasks):
+            if (mine := remaining & job.share((index, self.tasks))).any():
+                yield (index, self.tasks), mine
 
 
-def run_on_slurm(job: Any, slurm: Slurm, *, progress: bool) -> None:
-    """Submit the shards of a `Sweep` that lack runs, and wait until they have left the queue."""
-    total, remaining = job.dry_run()["runs"], job.remaining()
-    shards = [
-        (i, slurm.tasks) for i in range(slurm.tasks) if remaining[job.share((i, slurm.tasks))].any()
-    ]
+def run_on_slurm(job: Sweep, slurm: Slurm, *, progress: bool) -> None:
+    """Submit the shards of a sweep that lack runs, and wait until they have left the queue."""
+    remaining, tracer, machine = job.remaining(), job.tracer(), slurm.machine()
+    shards = [shard for shard, _ in slurm.shares(job, remaining)]
+    if shards:
+        _require_slurm()
+    tasks = job.plan(remaining, tracer=tracer, machine=machine)
+    job.claim()
     if not shards:
-        return job.store.claim(job.manifest)
-    array = _submit(job, slurm, shards)
-    logs = job.store.folder / "slurm"
-    label, left = f"{job.experiment.name}, SLURM job {array}", int(remaining.sum())
+        return
+
+    logs = _logs_folder(job.store.folder)
+    logs.mkdir(parents=True, exist_ok=True)
+    # Tasks take the host work from here, since another CPU could round it differently.
+    shipped, memory = Path(tempfile.mkdtemp(prefix="inputs-", dir=logs)), 0
+    with jax.enable_x64(job.float64):
+        for task in tasks:
+            prepared = tracer.prepared(task.setting, task.computation.hashes)
+            _file_of(shipped, task.setting).write_bytes(_pickler(job).dumps(prepared))
+            storing = task.computation.batch.storing_bytes(task.layout.shape)
+            chunk = storing if machine.gpu_memory else task.memory
+            memory = max(memory, chunk + 3 * input_bytes(prepared))
+    options = slurm.sbatch_options()
+    if not options.keys() & _MEMORY:
+        memory += _GPU_TASK_MEMORY if machine.gpu_memory else _CPU_TASK_MEMORY
+        options["mem"] = f"{math.ceil(memory / 2**30)}G"
+
+    worker = job.for_workers(partial(_read_shipped, shipped, slurm.file_wait))
+    array = _submit(partial(_run_shard, worker, slurm), shards, options, logs)
+    left = int(remaining.sum())
+    meter = Meter(
+        f"{job.experiment.name}, SLURM job {array}", remaining.size, remaining.size - left, left
+    )
+    with shown(meter, show=progress):
+        _follow(job, array, slurm, logs, meter)
+    shutil.rmtree(shipped, ignore_errors=True)
+    if meter.stored < meter.runs:
+        missing = describe_missing(job.store, job.axes, ~job.remaining())
+        cause = _cause(logs, array) or "no log gives a cause, so it may have been cancelled"
+        raise InputError(f"SLURM job {array} has ended: {cause}. {missing}. Its logs are in {logs}")
+
+
+def _follow(job: Sweep, array: str, slurm: Slurm, logs: Path, meter: Meter) -> None:
+    """Wait for an array. Many clusters keep no accounts, so the queue and the files are all."""
+
+    def count() -> None:
+        if new := meter.runs - int(job.remaining().sum()) - meter.stored:
+            meter.advance(new, new)
+
+    options = slurm.sbatch_options()
+    cluster = [f"--clusters={options[x]}" for x in ("clusters", "cluster") if x in options]
+    wait, failures = 0.5, 0
     try:
-        with progress_bar(label, total, total - left, show=progress) as advance:
-            # Many clusters keep no accounts, so the queue and the chunk files are all there is.
-            wait, failures = 0.5, 0
-            queued: bool | None = True
-            while queued is not False:
-                time.sleep(wait)
-                wait, queued = min(1.2 * wait, _LONGEST_WAIT), _in_queue(array)
-                failures = failures + 1 if queued is None else 0
-                require(
-                    failures < _MOST_FAILED_POLLS,
-                    f"squeue does not answer, and SLURM job {array} may still be running. "
-                    "When it has ended, run the same command again",
-                )
-                remaining = job.remaining()
-                if finished := left - int(remaining.sum()):
-                    advance(finished)
-                    left -= finished
+        while (queued := _in_queue(array, cluster)) is not False:
+            failures = failures + 1 if queued is None else 0
+            require(
+                failures < _MOST_FAILED_POLLS,
+                f"squeue does not answer, and SLURM job {array} may still be running. "
+                "When it has ended, run the same command again",
+            )
+            time.sleep(wait)
+            wait = min(1.2 * wait, _LONGEST_WAIT)
+            count()
     except KeyboardInterrupt:
-        subprocess.run(["scancel", array], check=False)
+        subprocess.run(["scancel", *cluster, array], check=False)
         raise
-    if left:
-        missing = describe_missing(job.store, job.axes, ~remaining)
-        texts = [log.read_text(errors="replace") for log in logs.glob(f"{array}_*.err")]
-        causes = re.findall(r"^(?:[\w.]*Error:|slurmstepd.*error:).*", "\n".join(texts), re.M)
-        cause = f" and end with: {causes[-1]}" if causes else ""
-        raise InputError(
-            f"SLURM job {array} has ended, and {missing}. Its logs are in {logs}{cause}"
-        )
-    return None
+    deadline = time.monotonic() + slurm.file_wait
+    count()
+    while meter.stored < meter.runs and time.monotonic() < deadline and not _cause(logs, array):
+        time.sleep(1)
+        count()
 
 
-def _submit(job: Any, slurm: Slurm, shards: list[tuple[int, int]]) -> str:
+def _require_slurm() -> None:
     try:
-        import cloudpickle
-        import submitit
+        import submitit  # noqa: F401
     except ImportError:
         raise InputError(
             'SLURM needs submitit: in the remapjax folder, run pip install ".[slurm]"'
         ) from None
     require(shutil.which("sbatch"), "there is no sbatch command: this is not a SLURM login node")
+
+
+def _pickler(job: Sweep) -> Any:
+    import cloudpickle
+
     # A user's file need not be importable on the nodes.
     module = sys.modules.get(getattr(job.experiment.simulate, "__module__", ""))
     if module and not module.__name__.startswith("remapjax."):
         cloudpickle.register_pickle_by_value(module)
+    return cloudpickle
 
-    job.store.claim(job.manifest)
+
+def _logs_folder(store: Path) -> Path:
+    """Return a folder for the logs whose path has no %, which SLURM and submitit would rewrite."""
+    if "%" not in str(store):
+        return store / "slurm"
+    beside = next(folder for folder in store.parents if "%" not in str(folder))
+    return beside / f"slurm-{digest(os.fsencode(store))}"
+
+
+def _submit(task: Any, shards: list[Shard], options: dict[str, Any], logs: Path) -> str:
+    import submitit
+
     folders = [os.path.realpath(folder) for folder in sys.path]  # For files that it imports.
-    executor = submitit.SlurmExecutor(job.store.folder / "slurm")
+    executor = submitit.SlurmExecutor(logs)
     executor.update_parameters(
-        job_name="remapjax",
-        partition=slurm.partition,
-        time=slurm.minutes,
-        cpus_per_task=slurm.cpus,
-        gpus_per_node=slurm.gpus or None,
-        array_parallelism=slurm.tasks,
-        additional_parameters=dict(slurm.options),
-        setup=[f"export PYTHONPATH={shlex.quote(os.pathsep.join(folders))}"],
+        array_parallelism=len(shards),
+        # Spelled as submitit spells its own, so that each takes the place of any default.
+        additional_parameters={_as_submitit(name): value for name, value in options.items()},
+        setup=[
+            f"export PYTHONPATH={shlex.quote(os.pathsep.join(folders))}",
+            # Unpickling an array starts JAX, so this cannot be left to the task.
+            'export JAX_NUM_CPU_DEVICES="${SLURM_CPUS_PER_TASK:-${SLURM_CPUS_ON_NODE:-1}}"',
+        ],
         wckey=None,
         use_srun=False,
     )
-    travelling = copy.copy(job)
-    travelling.store = type(job.store)(job.store.folder)  # Without its memory of the chunks.
     try:
-        jobs = executor.map_array(_run_shard, [travelling] * len(shards), shards)
+        jobs = executor.map_array(task, shards)
     except submitit.core.utils.FailedJobError as error:
         raise InputError(f"SLURM refused the job: {str(error).strip()}") from None
     return str(jobs[0].job_id).partition("_")[0]
 
 
-def _run_shard(job: Any, shard: tuple[int, int]) -> None:
+def _as_submitit(option: str) -> str:
+    return "job_name" if option == "job-name" else option
+
+
+def _run_shard(job: Sweep, slurm: Slurm, shard: Shard) -> None:
     # submitit ignores a cancellation, and gives up 90 s before the limit; a chunk needs neither.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
-    devices.use_all_cores()
+    if slurm.machine().gpu_memory:
+        devices.require_gpu()
     devices.use_compilation_cache()
+    _await(job.store.folder / "manifest.json", slurm.file_wait)
     job.run(shard=shard, progress=True)
 
 
-def _in_queue(array: str) -> bool | None:
+def _file_of(folder: Path, setting: Setting) -> Path:
+    return folder / f"{digest(setting.name.encode())}.pkl"
+
+
+def _read_shipped(folder: Path, seconds: float, setting: Setting) -> Prepared:
+    return pickle.loads(_await(_file_of(folder, setting), seconds).read_bytes())
+
+
+def _await(file: Path, seconds: float) -> Path:
+    deadline = time.monotonic() + seconds
+    while not file.exists():
+        require(time.monotonic() < deadline, f"this node cannot see {file}: is the disk shared?")
+        time.sleep(1)
+    return file
+
+
+def _in_queue(array: str, cluster: list[str]) -> bool | None:
     """Tell whether any task is waiting or running, or None if the controller does not say."""
+    command = ["squeue", *cluster, "--noheader", "--jobs", array]
     try:
-        answer = subprocess.run(
-            ["squeue", "--noheader", "--jobs", array], capture_output=True, text=True, timeout=60
-        )
+        answer = subprocess.run(command, capture_output=True, text=True, timeout=60)
     except subprocess.TimeoutExpired:
         return None
     if answer.returncode:
         return False if "Invalid job id" in answer.stderr else None
-    return bool(answer.stdout.strip())
+    # With --clusters, it prints each cluster's name even when there is no job.
+    return any(
+        line.strip() and not line.startswith("CLUSTER:") for line in answer.stdout.splitlines()
+    )
+
+
+def _cause(logs: Path, array: str) -> str:
+    """Say why tasks ended early, if their logs tell."""
+    texts = [log.read_text(errors="backslashreplace") for log in logs.glob(f"{array}_*.err")]
+    for pattern, words in _CAUSES.items():
+        if lines := re.findall(f"(?=.*(?:{pattern}))^.*", "\n".join(texts), re.MULTILINE):
+            return f"{words} ({lines[-1].strip().removeprefix('remapjax.checks.InputError: ')})"
+    return ""
+
+
+def _gpus_in(options: Mapping[str, Any]) -> int:
+    """Count the GPUs in a request such as gpus=2, gpus-per-node=a100:1 or gres=gpu:v100."""
+    asked = [str(options[name]) for name in _GPUS if name in options and name != "gres"]
+    asked += [x for x in str(options.get("gres", "")).split(",") if x.startswith("gpu")]
+    return max(map(_last_number, asked), default=0)
+
+
+def _last_number(value: object) -> int:
+    last = str(value).rpartition(":")[2]
+    return int(last) if last.isdecimal() else 1

@@ -12,6 +12,7 @@ import re
 import shutil
 import time
 import uuid
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,12 +22,23 @@ import xarray as xr
 from rich.filesize import decimal
 
 from remapjax._core.checks import InputError, require
+from remapjax._core.words import Summary
 from remapjax.sweeps.fingerprint import digest
-from remapjax.sweeps.grid import Axes, union
-from remapjax.sweeps.manifest import FORMAT_VERSION, IDENTITY, differences, seeds_of, sweep_id
+from remapjax.sweeps.grid import POINT, Axes
+from remapjax.sweeps.manifest import (
+    FORMAT_VERSION,
+    IDENTITY,
+    Asked,
+    differences,
+    extension,
+    sweep_id,
+)
 
 _CHUNK_NAME = re.compile(r"seeds-(\d+)-(\d+)_([0-9a-f]{16})\.nc")
-_TEMPORARY = ".writing-"
+_TEMPORARY, _DERIVED = ".writing-", ".derived.json"
+_MOST_ATTEMPTS = 90
+_ENTRIES = {"experiment": str, "precision": str, "seeds": list, "format_version": int}
+"""The type of each entry of a manifest that is not a dict."""
 
 
 class Chunk(NamedTuple):
@@ -36,6 +48,7 @@ class Chunk(NamedTuple):
         file: Where it is.
         labels: The values along the seed, grid and labelled dimensions.
         variables: Each variable's `dims`, `shape`, `dtype`, `attrs` and whether it is a `coord`.
+            One that is `repeated` is stored once, and holds for each point of the chunk.
         attrs: The context's attributes.
     """
 
@@ -57,47 +70,65 @@ class Store:
         self.folder = Path(folder).expanduser().absolute()
         self.damaged: list[str] = []
         self._chunks: dict[str, Chunk] = {}
+        self._manifest: Summary | None = None
+        self._id = ""
 
-    def manifest(self) -> dict[str, Any] | None:
+    def manifest(self) -> Summary | None:
         """Return the manifest, or None where there is none yet."""
         file = self.folder / "manifest.json"
-        if not file.is_file():
-            return None
-        manifest = _read_json(file, "format_version")
-        require(
-            manifest["format_version"] == FORMAT_VERSION,
-            f"{self.folder} is in format version {manifest['format_version']}, and this remapjax "
-            f"reads version {FORMAT_VERSION}: upgrade remapjax",
-        )
-        return _read_json(file, *IDENTITY, "grid", "seeds", "units")
+        if self._manifest is None and file.is_file():
+            found = _read_json(file, "format_version")["format_version"]
+            require(
+                found in IDENTITY,
+                f"{self.folder} is in format version {found}, and this remapjax reads up to "
+                f"version {FORMAT_VERSION}: upgrade remapjax",
+            )
+            keys = [*IDENTITY[found], "grid", "seeds", "units", "versions"]
+            self._manifest = _read_json(file, *keys, *(["points"] if found > 1 else []))
+            self._id = sweep_id(self._manifest)
+        return self._manifest
 
-    def axes(self, manifest: dict[str, Any]) -> Axes:
+    def asked(self) -> Asked | None:
         """Return every seed and setting that has been asked of this store."""
+        if (manifest := self.manifest()) is None:
+            return None
         extensions = sorted(self.folder.glob("extensions/[!.]*.json"))
-        asked = [manifest, *(_read_json(file, "grid", "seeds") for file in extensions)]
-        axes = {"seed": union(seeds_of(request["seeds"]) for request in asked)}
-        axes |= {name: union(np.array(r["grid"][name]) for r in asked) for name in manifest["grid"]}
-        if extensions:  # They have no order of their own.
-            axes = {n: np.sort(v) if v.dtype.kind in "if" else v for n, v in axes.items()}
-        return axes
+        requests = [manifest, *(_read_json(file, "grid", "seeds") for file in extensions)]
+        try:
+            return Asked.of(requests)
+        except (KeyError, TypeError, ValueError, AttributeError):
+            which = "manifest.json, or a file in extensions," if extensions else "manifest.json"
+            raise InputError(f"{self.folder}: {which} is damaged") from None
 
-    def check(self, manifest: dict[str, Any]) -> None:
+    def check(self, manifest: Summary) -> Asked | None:
         """Refuse a folder that holds anything but this sweep, or a part or extension of it."""
         require(not self.folder.is_file(), f"{self.folder} is a file, not a folder for results")
         # Listed before the manifest is read, in case another process is making the store now.
         others = [path.name for path in self.folder.glob("[!.]*")]
-        stored = self.manifest()
-        if stored is None:
+        held, stored = self.asked(), self._manifest
+        if held is None or stored is None:
             require(
                 not others,
                 f"{self.folder} holds other files ({', '.join(others[:3])}) and no sweep: "
                 "choose a new or empty folder",
             )
-        elif found := list(differences(stored, self.axes(stored), manifest)):
-            raise InputError(
-                f"{self.folder} holds a different sweep: {'; '.join(found[:5])}. "
-                "Nothing was changed: choose another folder"
-            )
+            return None
+        require(
+            stored["format_version"] == FORMAT_VERSION,
+            f"{self.folder} was made by remapjax {stored['versions'].get('remapjax')}, which did "
+            "not record enough to tell whether the code still gives its results. It opens with "
+            "`remapjax plot` and `remapjax.load`; to run, choose another folder",
+        )
+        if found := list(differences(stored, held, manifest)):
+            raise self.refusal("; ".join(found[:5]))
+        return held
+
+    def refusal(self, difference: str) -> InputError:
+        """Return the error for a sweep that is not this store's."""
+        return InputError(
+            f"{self.folder} holds a different sweep: {difference}. Nothing was changed: choose "
+            "another folder, or undo the change to go on with this one"
+        )
 
     def require_room(self, size: int) -> None:
         """Refuse to start what the disk cannot hold."""
@@ -109,41 +140,46 @@ class Store:
             f"{decimal(free)} free: ask for fewer runs, record less, or use another disk",
         )
 
-    def claim(self, manifest: dict[str, Any]) -> None:
+    def claim(self, manifest: Summary) -> Asked:
         """Make the store for this sweep, or record the seeds and settings that it adds."""
-        self.check(manifest)
-        if self.manifest() is None:
-            self.write("manifest.json", _json(manifest), exclusive=True)
-            self.check(manifest)  # Another process may have won.
-        stored = self.axes(self.manifest() or manifest)
-        asked = {"seed": seeds_of(manifest["seeds"]), **manifest["grid"]}
-        if not all(np.isin(values, stored[name]).all() for name, values in asked.items()):
-            extension = _json({key: manifest[key] for key in ("grid", "seeds", "versions")})
-            self.write(f"extensions/{digest(extension)}.json", extension)
+        # Of two processes that write one name, the loser goes round again and checks the winner's.
+        for attempt in range(_MOST_ATTEMPTS):
+            if (held := self.check(manifest)) is None:
+                self.write("manifest.json", _json(manifest), exclusive=True)
+            elif more := extension(held, manifest):
+                self.write(f"extensions/{held.requests:05}.json", _json(more), exclusive=True)
+            else:
+                self._tidy()
+                return held
+            time.sleep(min(attempt, 1))  # A network disk can take a minute to show the winner's.
+        raise InputError(f"{self.folder}: cannot add to the manifest, as its extensions have a gap")
+
+    def _tidy(self) -> None:
         for leftover in self.folder.glob(f"chunks/{_TEMPORARY}*"):
             with contextlib.suppress(OSError):
                 if time.time() - leftover.stat().st_mtime > 3600:
                     leftover.unlink()
 
-    def chunks(self, manifest: dict[str, Any], seeds: np.ndarray | None = None) -> list[Chunk]:
+    def chunks(self, seeds: np.ndarray | None = None) -> list[Chunk]:
         """Return the sound chunks, opening only those that may hold some of `seeds`."""
         low, high = (0, 2**32) if seeds is None else (seeds.min(), seeds.max())
         found, self.damaged = [], []
+        self.manifest()
         for file in sorted(self.folder.glob("chunks/[!.]*.nc")):
             match = _CHUNK_NAME.fullmatch(file.name)
             if match and (int(match[1]) > high or int(match[2]) < low):
                 continue
-            chunk = self._chunks.get(file.name) or (match and _open(file, match[3], manifest))
+            chunk = self._chunks.get(file.name) or (match and _open(file, match[3], self._id))
             if chunk:
                 found.append(self._chunks.setdefault(file.name, chunk))
             else:
                 self.damaged.append(file.name)
         return found
 
-    def add(self, dataset: xr.Dataset, manifest: dict[str, Any]) -> None:
-        """Store a finished block of runs."""
-        index = {
-            "sweep": sweep_id(manifest),
+    def add(self, dataset: xr.Dataset, repeated: Sequence[str] = ()) -> None:
+        """Store a finished block of runs. The `repeated` variables hold for each of its points."""
+        index: Summary = {
+            "sweep": self._id,
             "labels": {name: dataset[name].values.tolist() for name in dataset.indexes},
             "variables": {
                 name: {
@@ -158,12 +194,34 @@ class Store:
             },
             "attrs": dataset.attrs,
         }
+        for name in repeated:
+            spec = index["variables"][name]
+            dims, shape = (POINT, *spec["dims"]), (dataset.sizes[POINT], *spec["shape"])
+            spec.update(dims=dims, shape=shape, repeated=True)
         text = json.dumps(index, default=lambda number: number.tolist())
         # Built in memory: HDF5 does not survive a full disk.
         data = dataset.assign_attrs(remapjax_index=text).to_netcdf(engine="h5netcdf")
         seeds = dataset["seed"].values
         file = self.write(f"chunks/seeds-{seeds.min()}-{seeds.max()}_{digest(data)}.nc", data)
         self._chunks[file.name] = _chunk(file, json.loads(text))
+
+    def note_derived(self, names: Iterable[str]) -> None:
+        """Record that these files were made from the runs that the store holds now."""
+        if self.manifest():
+            self.write(_DERIVED, json.dumps(sorted({*self._derived(), *names})).encode())
+
+    def drop_derived(self) -> None:
+        """Remove the summary, figures and tables that new runs have put out of date."""
+        if names := self._derived():
+            for file in self.folder.iterdir():
+                if file.name in (*names, _DERIVED) and file.name != "manifest.json":
+                    file.unlink(missing_ok=True)
+
+    def _derived(self) -> list[str]:
+        try:
+            return json.loads((self.folder / _DERIVED).read_bytes())
+        except (OSError, ValueError):
+            return []
 
     def write(self, name: str, data: Any, *, exclusive: bool = False) -> Path:
         """Write a file whole or not at all; if `exclusive`, only where there is none."""
@@ -176,9 +234,8 @@ class Store:
                 stream.flush()
                 os.fsync(stream.fileno())
             if exclusive:
-                with contextlib.suppress(OSError):  # Some disks have no links.
-                    os.link(temporary, file)
-            if not (exclusive and file.exists()):
+                _name_once(temporary, file)
+            else:
                 temporary.replace(file)
         except OSError as error:
             raise OSError(
@@ -192,14 +249,24 @@ class Store:
         return file
 
 
-def _open(file: Path, expected: str, manifest: dict[str, Any]) -> Chunk | None:
+def _name_once(temporary: Path, file: Path) -> None:
+    try:
+        os.link(temporary, file)
+    except FileExistsError:
+        pass
+    except OSError:  # Some disks have no links.
+        if not file.exists():
+            temporary.replace(file)
+
+
+def _open(file: Path, expected: str, sweep: str) -> Chunk | None:
     """Return a chunk if it is whole and of this sweep. HDF5 never sees damaged bytes."""
     with file.open("rb") as stream:
         if not hashlib.file_digest(stream, "sha256").hexdigest().startswith(expected):
             return None
         with h5py.File(stream) as contents:
             index = json.loads(contents.attrs["remapjax_index"])
-    return _chunk(file, index) if index["sweep"] == sweep_id(manifest) else None
+    return _chunk(file, index) if index["sweep"] == sweep else None
 
 
 def _chunk(file: Path, index: dict[str, Any]) -> Chunk:
@@ -216,8 +283,8 @@ def _read_json(file: Path, *keys: str) -> dict[str, Any]:
         contents = json.loads(file.read_bytes())
     except ValueError:
         contents = None
-    require(
-        isinstance(contents, dict) and contents.keys() >= {*keys},
-        f"{file} is damaged, or was not written by remapjax",
-    )
+    fault = f"{file} is damaged, or was not written by remapjax"
+    require(isinstance(contents, dict), fault)
+    for key in keys:
+        require(isinstance(contents.get(key), _ENTRIES.get(key, dict)), f"{fault}: see its {key}")
     return contents

@@ -1,7 +1,7 @@
 """Means over seeds, which count the runs that failed and never average over them silently."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import xarray as xr
@@ -9,14 +9,26 @@ from scipy.special import stdtrit
 
 from remapjax._core.checks import ArrayLike, require
 from remapjax._core.words import Estimate, Spread, Summary
+from remapjax.sweeps.grid import POINT
 
 _VALUES_AT_ONCE = 2**19
 _MOST_POINTS_LISTED = 10_000
 
 
 def grid_axes(dataset: xr.Dataset) -> list[str]:
-    """Return the names of the dimensions that are parameters."""
+    """Return the dimensions along which settings change: swept parameters, and `point`."""
     return [name for name in json.loads(dataset.attrs["axes"]) if name in dataset.dims]
+
+
+def point_columns(dataset: xr.Dataset) -> list[str]:
+    """Return the parameters that change along `point`."""
+    return json.loads(dataset.attrs.get("points", "[]")) if POINT in dataset.dims else []
+
+
+def swept_names(dataset: xr.Dataset) -> list[str]:
+    """Return the parameters that are swept, along an axis of their own or along `point`."""
+    columns = point_columns(dataset)
+    return [axis for axis in grid_axes(dataset) if axis != POINT or not columns] + columns
 
 
 def config_of(dataset: xr.Dataset) -> Summary:
@@ -42,7 +54,7 @@ def each_setting(dataset: xr.Dataset) -> Iterator[tuple[Summary, xr.Dataset]]:
     for index in np.ndindex(*(dataset.sizes[axis] for axis in axes)):
         one = dataset.isel(dict(zip(axes, index, strict=True)))
         if not axes or "finished" not in one or one["finished"].any():
-            yield {axis: one[axis].item() for axis in axes}, one
+            yield {name: one[name].item() for name in swept_names(dataset)}, one
 
 
 def without_diverged(dataset: xr.Dataset) -> xr.Dataset:
@@ -58,22 +70,28 @@ def usable(dataset: xr.Dataset, name: str) -> xr.DataArray:
     return dataset[name].astype(float).where(~_diverged(dataset))
 
 
-def over_seeds(dataset: xr.Dataset, name: str) -> xr.Dataset:
+def over_seeds(dataset: xr.Dataset, name: str, *, also: Sequence[str] = ()) -> xr.Dataset:
     """Describe one variable over seeds, reading a few of them at a time.
 
-    Runs flagged as `diverged` and values that are not finite are left out.
+    Runs flagged as `diverged` and values that are not finite are left out. Each seed is first
+    averaged over the dimensions in `also`.
 
     Returns:
-        `mean`, `sd`, `low` and `high` (the 95% t interval of the mean), and the `count` of runs
-        behind them. The mean of no runs is NaN, as is the interval of one.
+        `mean`, `sd`, `low` and `high` (the 95% t interval of the mean), the `count` of seeds
+        behind them, and the runs left out as `failed`. The mean of no runs is NaN, as is the
+        interval of one.
     """
     variable = dataset[name]
-    template = variable.isel(seed=0, drop=True)
-    count, mean, scatter = np.zeros((3, *template.shape))
-    step = max(1, _VALUES_AT_ONCE // max(template.size, 1))
+    template = variable.isel(dict.fromkeys(("seed", *also), 0), drop=True)
+    count, mean, scatter, failed = np.zeros((4, *template.shape))
+    step = max(1, _VALUES_AT_ONCE * variable.sizes["seed"] // max(variable.size, 1))
     for first in range(0, variable.sizes["seed"], step):
-        block = usable(dataset.isel(seed=slice(first, first + step)), name)
-        values = block.transpose("seed", ...).values
+        part = dataset.isel(seed=slice(first, first + step))
+        block = usable(part, name)
+        block = block.where(np.isfinite(block))
+        lost = block.isnull() & part.get("finished", True)
+        failed += lost.sum(["seed", *also]).transpose(*template.dims).values
+        values = (block.mean(also) if also else block).transpose("seed", *template.dims).values
         good = np.isfinite(values)
         # Chan's update, since a sum of squares would cancel.
         added = good.sum(axis=0)
@@ -86,7 +104,7 @@ def over_seeds(dataset: xr.Dataset, name: str) -> xr.Dataset:
     mean, sd = np.where(count > 0, mean, np.nan), np.sqrt(scatter / freedom)
     margin = stdtrit(freedom, 0.975) * sd / np.sqrt(freedom + 1)
     arrays = {"mean": mean, "sd": sd, "low": mean - margin, "high": mean + margin}
-    arrays["count"] = count.astype(int)
+    arrays |= {"count": count.astype(int), "failed": failed.astype(int)}
     return xr.Dataset({key: (template.dims, a) for key, a in arrays.items()}, template.coords)
 
 
@@ -115,9 +133,10 @@ def summarise(dataset: xr.Dataset) -> Summary:
                 key: statistics[key].values for key in ("mean", "low", "high", "count")
             }
     summary["points"] = []
-    labels, failures = [dataset[name].values.tolist() for name in axes], diverged.values
+    labels = {x: (axes.index(dataset[x].dims[0]), dataset[x].values) for x in swept_names(dataset)}
+    failures = diverged.transpose(*axes).values
     for _, index in zip(range(_MOST_POINTS_LISTED), np.ndindex(failures.shape), strict=False):
-        point = {n: values[i] for n, values, i in zip(axes, labels, index, strict=True)}
+        point = {name: along[index[axis]].item() for name, (axis, along) in labels.items()}
         outputs = {
             name: {key: number(values[index]) for key, values in column.items()}
             for name, column in columns.items()

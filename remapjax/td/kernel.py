@@ -75,6 +75,7 @@ def handler(real: type) -> Callable[[int], int]:
                         alike = 1
                         sums[0] += _learn(frame, first + member, path, update, updates, real)
                     member += alike
+                frames.count_steps(learners * updates * steps)
                 for number in range(paths):
                     states[number * room] = states[number * room + updates * steps]
             for member in range(learners):

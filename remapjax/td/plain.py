@@ -21,6 +21,7 @@ from remapjax.td.values import ErrorMeter, error_over_bins
 
 State = TypeVar("State")
 Meter = Callable[[Array], Array]
+_UPDATES_A_SQUARING = 10  # For each cell: past this many, powers of the update are quicker.
 
 
 class Problem(NamedTuple):
@@ -124,9 +125,22 @@ def learn_in_expectation(plan: Plan, problem: Problem) -> Course:
     task = problem.policy, problem.rewards, problem.discount, problem.trace_decay
     pull, push = (plan.steps_per_update * x for x in expected_update(problem.features, *task))
     meters = [over_bins(problem.features, problem.values, x) for x in plan.weightings(problem)]
+    leap = None
+    if not plan.scheduled and plan.num_updates > _UPDATES_A_SQUARING * len(pull):
+        step = problem.rate(jnp.int32(0)) * jnp.column_stack([-pull, push])
+        leap = _repeated(jnp.pad(step, ((0, 1), (0, 0))), plan.block)[:-1]
     return _run(
-        plan, problem, lambda _, weights, __: (push - dot(pull, weights), None), None, meters
+        plan, problem, lambda _, weights, __: (push - dot(pull, weights), None), None, meters, leap
     )
+
+
+def _repeated(change: Array, times: int) -> Array:
+    """Return (I + change)^times - I, which keeps the digits that adding I would lose."""
+    if times == 1:
+        return change
+    half = _repeated(change, times // 2)
+    twice = 2 * half + dot(half, half)
+    return twice + change + dot(twice, change) if times % 2 else twice
 
 
 def _run(
@@ -135,8 +149,12 @@ def _run(
     direction: Callable[[Array, Array, State], tuple[Array, State]],
     start: State,
     meters: Sequence[Meter],
+    leap: Array | None = None,
 ) -> Course:
-    """Make the updates. The error is measured after each block, and within the tail after each."""
+    """Make the updates. The error is measured after each block, and within the tail after each.
+
+    Where a block changes the weights by a fixed matrix times (weights, 1), that is `leap`.
+    """
 
     def update(number: Array, learner: tuple[Array, State]) -> tuple[Array, State]:
         weights, state = learner
@@ -145,7 +163,10 @@ def _run(
 
     def block(number: Array, carry: tuple[Any, ...], size: int) -> tuple[Any, ...]:
         (learner, errors, tail), first = carry, jnp.int32(number * size)
-        learner = lax.fori_loop(0, size, lambda i, x: update(first + jnp.int32(i), x), learner)
+        if leap is not None and size > 1:
+            learner = learner[0] + (dot(leap[:, :-1], learner[0]) + leap[:, -1]), learner[1]
+        else:
+            learner = lax.fori_loop(0, size, lambda i, x: update(first + jnp.int32(i), x), learner)
         measured = jnp.stack([measure(learner[0]) for measure in meters])
         # The next record is written over until its own update has come, which needs no branch.
         errors = errors.at[plan.records_after(first)].set(measured, **UNCHECKED)

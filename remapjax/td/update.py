@@ -1,6 +1,7 @@
 """The sum in Eq. 3 of Kuo et al., with eligibility traces, along a path and in expectation."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -53,30 +54,38 @@ def expected_update(
     trace_decay: Float[Array, ""] | None,
 ) -> tuple[Float[Array, "cells cells"], Float[Array, " cells"]]:
     """Return A and b, where one step's expected term in Eq. 3 is b - A w."""
-    weighted = features * policy.stationary[:, None]
-    change = features - jnp.reshape(discount, (-1, 1)) * policy.expect_next(features)
+    task = features, policy, rewards, discount
+    return _of_one_step(*task) if trace_decay is None else _unless_zero(trace_decay, *task)
 
-    if trace_decay is not None:
-        change, rewards = _unless_zero(policy, trace_decay, discount, change, rewards)
+
+def _of_one_step(
+    features: Array, policy: Policy, rewards: Array, discount: Array
+) -> tuple[Array, Array]:
+    weighted, ahead = features * policy.stationary[:, None], policy.expect_next(features)
+    if discount.ndim:
+        pull = dot(weighted.T, features - discount[:, None] * ahead)
+    else:  # Under `vmap`, many discounts share both products.
+        pull = dot(weighted.T, features - ahead) + (1 - discount) * dot(weighted.T, ahead)
     # As a product, b would make vmap transpose the features.
-    return dot(weighted.T, change), (rewards[:, None] * weighted).sum(axis=0)
+    return pull, (rewards[:, None] * weighted).sum(axis=0)
 
 
 def _with_later_steps(
-    policy: Policy, trace_decay: Array, discount: Array, change: Array, rewards: Array
+    trace_decay: Array, features: Array, policy: Policy, rewards: Array, discount: Array
 ) -> tuple[Array, Array]:
     """Add to each bin's terms those of later steps, as far as its trace reaches."""
+    weighted = features * policy.stationary[:, None]
+    change = features - jnp.reshape(discount, (-1, 1)) * policy.expect_next(features)
     summed = partial(solve_values, policy, discount=trace_decay * discount)
-    return jax.vmap(summed, 1, 1)(change), summed(rewards)
+    pull = dot(weighted.T, jax.vmap(summed, 1, 1)(change))
+    return pull, (summed(rewards)[:, None] * weighted).sum(axis=0)
 
 
 @jax.custom_jvp
-def _unless_zero(
-    policy: Policy, trace_decay: Array, discount: Array, change: Array, rewards: Array
-) -> tuple[Array, Array]:
+def _unless_zero(trace_decay: Array, *task: Any) -> tuple[Array, Array]:
     """Skip that solve where a traced decay turns out to be 0. Its derivative is not 0 there."""
-    solve = partial(_with_later_steps, policy, trace_decay, discount, change, rewards)
-    return lax.cond(trace_decay == 0, lambda: (change, rewards), solve)
+    with_trace = partial(_with_later_steps, trace_decay, *task)
+    return lax.cond(trace_decay == 0, partial(_of_one_step, *task), with_trace)
 
 
 _unless_zero.defjvp(partial(jax.jvp, _with_later_steps))

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_batching import custom_vmap
 from jaxtyping import Float
 
 from remapjax._core.checks import ArrayLike, require
@@ -18,6 +19,7 @@ from remapjax.space.policy import Policy
 from remapjax.td.inputs import as_features, as_task, as_vector, unrounded
 
 _MOST_BINS_SOLVED_DENSELY = 2048
+_FEWEST_DISCOUNTS_TO_SHARE = 16
 _MOST_SWEEPS = 1_000_000
 
 
@@ -110,15 +112,52 @@ def solve_values(
     policy: Policy, rewards: Float[Array, " bins"], discount: Float[Array, "..."]
 ) -> Float[Array, " bins"]:
     """Solve v = r + discount P v: directly when small, and by sweeps in sparse memory when not."""
-    num_bins = policy.num_bins
-    if num_bins <= _MOST_BINS_SOLVED_DENSELY:
-        discounted = jnp.reshape(discount, (-1, 1)) * policy.probabilities
-        rows = jnp.arange(num_bins)[:, None]
-        system = jnp.eye(num_bins).at[rows, policy.successors].add(-discounted)
-        return solve(system, rewards)
-    return lax.custom_linear_solve(
-        lambda values: values - discount * policy.expect_next(values), rewards, _sweep, _sweep
-    )
+
+    def system(values: Array) -> Array:
+        return values - discount * policy.expect_next(values)
+
+    if policy.num_bins > _MOST_BINS_SOLVED_DENSELY:
+        return lax.custom_linear_solve(system, rewards, _sweep, _sweep)
+    rows = jnp.arange(policy.num_bins)[:, None]
+    moves = jnp.zeros((len(rows), len(rows))).at[rows, policy.successors].add(policy.probabilities)
+    if discount.ndim:
+        moves, factor = discount[:, None] * moves, jnp.ones(())
+    else:
+        factor = discount
+
+    def solver(matrix: Array) -> Callable[[Any, Array], Array]:
+        return lambda _, paid: _solve_densely(*lax.stop_gradient((matrix, factor, paid)))
+
+    return lax.custom_linear_solve(system, rewards, solver(moves), solver(moves.T))
+
+
+def _by_factoring(moves: Array, discount: Array, rewards: Array) -> Array:
+    return solve(jnp.eye(len(moves)) - discount * moves, rewards)
+
+
+def _by_squaring(moves: Array, discounts: Array, rewards: Array) -> Array:
+    """Sum r + Mr + M²r + ... as (I + M)(I + M²)(I + M⁴)... r, for many discounts at once."""
+
+    def double(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        power, factors, sums = state
+        return dot(power, power), factors**2, sums + factors[:, None] * dot(sums, power.T)
+
+    def matters(state: tuple[Array, Array, Array]) -> Array:
+        return ((state[1] > np.finfo(moves.dtype).eps) & (state[1] < 1)).any()
+
+    return lax.while_loop(matters, double, double((moves, discounts, rewards)))[2]
+
+
+_solve_densely = custom_vmap(_by_factoring)
+
+
+@_solve_densely.def_vmap
+def _solve_many(size: int, batched: list[bool], *given: Array) -> tuple[Array, bool]:
+    """Discounts on one policy share its powers, where each would need a matrix of its own."""
+    moves, discounts, rewards = given
+    if batched[:2] == [False, True] and size >= _FEWEST_DISCOUNTS_TO_SHARE:
+        return _by_squaring(moves, discounts, jnp.broadcast_to(rewards, (size, len(moves)))), True
+    return jax.vmap(_by_factoring, [0 if x else None for x in batched])(*given), True
 
 
 _true_values = jax.jit(in_float64(solve_values))

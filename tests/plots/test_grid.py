@@ -3,7 +3,7 @@ import io
 import numpy as np
 import toy
 
-from remapjax import plots, sweep
+from remapjax import Experiment, plots, sweep
 
 
 def test_figures_show_the_means_and_mark_failures():
@@ -20,5 +20,26 @@ def test_figures_show_the_means_and_mark_failures():
     )
     assert heat_map.collections[0].get_offsets().round().tolist() == [[2, 0]]
     _, second, diverged = figures["walk"].axes[0].lines
-    np.testing.assert_allclose(second.get_ydata(), means.walk.sel(drift=1, kind="up"), rtol=1e-5)
+    np.testing.assert_allclose(second.get_ydata(), means.walk.sel(drift=1).mean("kind"), rtol=1e-5)
     assert "8 failed" in diverged.get_label()
+
+
+def test_no_axis_is_held_where_the_effect_is_nothing():
+    def simulate(key, config):
+        return {"y": config.noise * config.drift**2 + config.length}
+
+    grid = {"noise": [1, 2], "drift": [-3, 0, 3], "length": [1, 3]}
+    noise, *others = plots.figures(sweep(Experiment(simulate, toy.Config()), grid))["y"].axes
+    assert noise.lines[0].get_ydata().tolist() == [8, 14]
+    assert noise.get_title() == "averaged over drift, length"
+    assert sum(bool(panel.images) for panel in others) == 3
+
+
+def test_an_unfinished_sweep_has_no_blank_panel_and_no_false_failures(tmp_path):
+    grid = {"noise": [1, 2, 3], "drift": [0, 1, 2], "length": [2, 3]}
+    dataset = sweep(toy.EXPERIMENT, grid, seeds=2, out=tmp_path, shard=(0, 12))
+    for figure in plots.figures(dataset).values():
+        for panel in figure.axes:
+            drawn = [x.get_ydata() for x in panel.lines] + [x.get_array() for x in panel.images]
+            assert not drawn or any(np.isfinite(np.array(x, float)).any() for x in drawn)
+            assert not any("failed" in line.get_label() for line in panel.lines)

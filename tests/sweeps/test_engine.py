@@ -116,7 +116,11 @@ def test_chunks_fit_the_memory_budget(tmp_path):
     for memory in None, 50e6:
         sizes = plan(memory)
         least = 400_000 * 5000 / sizes["chunks"]
-        assert least < sizes["chunk_memory_bytes"] <= (memory or sweeps.devices.default_memory())
+        assert (
+            least
+            < sizes["chunk_memory_bytes"]
+            <= sweeps.devices.this_machine().chunk_memory(memory)
+        )
     with pytest.raises(InputError, match="smallest chunk"):
         plan(1000)
     assert not list(tmp_path.iterdir())
@@ -233,7 +237,7 @@ def returning(function, **options):
         ),
         (Experiment(lambda k, c: {"y": c.rate}, Derived()), {"tau": [1, 2]}, "sets rate from"),
         (Experiment(lambda k, c: {}, Derived()), {"on": "no"}, "true or false"),
-        (Experiment(lambda k, c: {}, Derived()), {"goal": [(0, 1), (1, 1)]}, "cannot be swept"),
+        (Experiment(lambda k, c: {}, Derived()), {"goal": [[[0, 1]]]}, "1 lists deep at most"),
         (dataclasses.replace(toy.EXPERIMENT, prepare=lambda c: c.noise), {}, "reads noise"),
     ],
 )

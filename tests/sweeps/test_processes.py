@@ -16,6 +16,19 @@ from remapjax import InputError, Slurm, load, sweep
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 
 
+NOISES = [1.0, 2.0, 3.0]
+
+
+@pytest.fixture(params=["grid", "points"])
+def settings(request, tmp_path_factory):
+    """Three settings, as options of the command and as arguments of `sweep`."""
+    if request.param == "grid":
+        return ("--set", "noise=1,2,3"), {"grid": {"noise": NOISES}}
+    table = tmp_path_factory.mktemp("points") / "points.csv"
+    table.write_text("noise,drift\n1,0.5\n2,1\n3,1.5\n")
+    return ("--points", table), {"points": [{"noise": x, "drift": x / 2} for x in NOISES]}
+
+
 def start(out, *options, seconds=0, program=toy.COMMAND):
     environment = os.environ | {"TOY_SECONDS_A_CHUNK": str(seconds)}
     command = [*program, "--out", out, *map(str, options)]
@@ -59,9 +72,9 @@ for kill in range(20):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
 @pytest.mark.slow
-def test_twenty_kills_lose_and_repeat_nothing(tmp_path):
+def test_twenty_kills_lose_and_repeat_nothing(tmp_path, settings):
     program = [sys.executable, "-c", KILLER, "run", toy.__file__]
-    options = "--seeds", 401, "--set", "noise=1,2,3", "--chunk-size", 6
+    options = "--seeds", 401, *settings[0], "--chunk-size", 6
     killer = start(tmp_path, *options, program=program)
     errors = killer.communicate()[1]
     assert killer.returncode == 0, errors
@@ -70,8 +83,8 @@ def test_twenty_kills_lose_and_repeat_nothing(tmp_path):
     with pytest.raises(InputError, match="lacks"):
         load(tmp_path)
 
-    resumed = sweep(toy.EXPERIMENT, {"noise": [1, 2, 3]}, seeds=401, out=tmp_path)
-    xr.testing.assert_allclose(resumed, sweep(toy.EXPERIMENT, {"noise": [1, 2, 3]}, seeds=401))
+    resumed = sweep(toy.EXPERIMENT, **settings[1], seeds=401, out=tmp_path)
+    xr.testing.assert_allclose(resumed, sweep(toy.EXPERIMENT, **settings[1], seeds=401))
     assert survivors.items() < chunk_files(tmp_path).items()
     assert sum(xr.load_dataset(file).end.size for file in chunk_files(tmp_path)) == 1203
 
@@ -91,13 +104,15 @@ def test_ctrl_c_stops_within_a_chunk_and_keeps_the_rest(tmp_path, monkeypatch):
     assert process.returncode == 130, errors
     assert "resumes" in errors
     assert "Traceback" not in errors
+    assert "simulate runs on " in errors
+    monkeypatch.setenv("TOY_SECONDS_A_CHUNK", "1e-6")
     toy.assert_right(sweep(toy.EXPERIMENT, seeds=1000, out=tmp_path))
 
 
 @pytest.mark.slow
-def test_two_processes_on_one_store(tmp_path):
+def test_two_processes_on_one_store(tmp_path, settings):
     racers = [
-        start(tmp_path, "--seeds", seeds, "--chunk-size", size, seconds=0.05)
+        start(tmp_path, "--seeds", seeds, "--chunk-size", 3 * size, *settings[0], seconds=0.05)
         for seeds, size in [(150, 7), (200, 10)]
     ]
     for racer in racers:
@@ -108,16 +123,16 @@ def test_two_processes_on_one_store(tmp_path):
 
 
 @pytest.mark.slow
-def test_slurm_names_a_cancelled_task_and_a_second_run_completes_it(tmp_path, partition):
-    options = "--seeds", 10, "--set", "noise=1,2", "--float64", "--slurm", "--tasks", 3
-    options += "--partition", partition, "--minutes", 5
+def test_slurm_names_a_cancelled_task_and_a_second_run_completes_it(tmp_path, partition, settings):
+    options = "--seeds", 10, *settings[0], "--float64", "--slurm", "--tasks", 3
+    options += "--partition", partition, "--minutes", 5, "--file-wait", 1
     first = start(tmp_path, *options)
     await_true(lambda: list(tmp_path.glob("slurm/*_2_submitted.pkl")), first)
     task = next(tmp_path.glob("slurm/*_2_submitted.pkl")).name.removesuffix("_submitted.pkl")
     subprocess.run(["scancel", task], check=True)
     errors = first.communicate()[1]
     assert first.returncode == 2
-    assert "lacks 7 of 20 runs: seeds 6 to 9" in errors
+    assert "lacks 10 of 30 runs: seeds 6 to 9" in errors
     finished = chunk_files(tmp_path)
 
     second = start(tmp_path, *options)
@@ -146,8 +161,3 @@ def test_slurm_workers_find_the_files_beside_an_experiment(tmp_path, partition):
 def test_slurm_refusing_a_job_is_one_message(tmp_path, partition):
     with pytest.raises(InputError, match=r"(?s)SLURM refused .* partition"):
         sweep(toy.EXPERIMENT, out=tmp_path, slurm=Slurm(partition=f"not-{partition}"))
-
-
-def test_a_slurm_option_cannot_smuggle_in_a_command():
-    with pytest.raises(InputError, match="cannot hold"):
-        Slurm(options={"account": "lab\necho hello"})

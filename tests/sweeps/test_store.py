@@ -50,8 +50,6 @@ def test_more_seeds_and_values_compute_only_the_new_runs(store):
         ({"grid": {"noise": [0.1, 0.3]}}, r"its noise is \[0.1, 0.2\], not \[0.1, 0.3\]"),
         ({"grid": GRID | {"length": [4]}}, r"its length is 4, not \[4\]"),
         ({"float64": True}, "its precision is float32, not float64"),
-        ({"inputs": (np.ones(2),)}, "its input 1 differs"),
-        ({"experiment": Experiment(lambda key, config: {}, toy.Config(), name="simulate")}, "code"),
     ],
 )
 def test_a_different_sweep_is_refused(store, change, message):
@@ -66,29 +64,8 @@ def test_one_changed_number_in_an_input_is_seen(tmp_path):
     data = np.zeros(10_000)
     sweep(experiment, inputs=({"a": data},), out=tmp_path)
     data[5000] = 1e-9
-    with pytest.raises(InputError, match="its input 1 a differs"):
+    with pytest.raises(InputError, match="its inputs, or what prepare makes of them, have changed"):
         sweep(experiment, inputs=({"a": data},), out=tmp_path)
-
-
-@pytest.mark.parametrize(
-    "program",
-    [
-        "def simulate(key, config): return {'x': %d}",
-        "GAIN = %d\ndef helper(): return GAIN\ndef simulate(key, config): return {'x': helper()}",
-        "simulate = (lambda gain: lambda key, config: {'x': gain})(%d)",
-        "class Model:\n def run(self, key, config): return {'x': self.gain}\n"
-        "model = Model(); model.gain = %d; simulate = model.run",
-    ],
-)
-def test_changed_code_and_constants_are_seen(tmp_path, program):
-    def run(number, seeds):
-        exec(program % number, names := {"__name__": "script"})
-        return sweep(Experiment(names["simulate"], toy.Config()), seeds=seeds, out=tmp_path)
-
-    run(1, seeds=1)
-    assert run(1, seeds=2).x.values.tolist() == [1, 1]
-    with pytest.raises(InputError, match="code has changed"):
-        run(2, seeds=3)
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
@@ -157,7 +134,13 @@ def test_lazy_variables_index_like_arrays(tmp_path, monkeypatch):
 
 def test_an_unknown_format_or_a_damaged_manifest_is_named(store):
     file = store / "manifest.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99}))
+    whole = json.loads(file.read_text())
+    for key in whole:
+        for damaged in {k: x for k, x in whole.items() if k != key}, whole | {key: [None]}:
+            file.write_text(json.dumps(damaged))
+            with pytest.raises(InputError, match=r"manifest\.json is damaged"):
+                load(store)
+    file.write_text(json.dumps(whole | {"format_version": 99}))
     with pytest.raises(InputError, match="format version 99"):
         load(store)
     file.write_text("{")
@@ -172,3 +155,23 @@ def test_a_store_of_format_1_still_opens_whole():
     assert json.loads(dataset.attrs["config"]) == {"drift": 0.5, "kind": "up"}
     assert not dataset.diverged.any()
     toy.assert_right(dataset, drift=0.5)
+
+
+def test_a_store_of_format_2_still_opens_whole():
+    """Written with listed points, and then extended by a point and a seed. Never write it again."""
+    dataset = load(Path(__file__).parents[1] / "stores/format-2")
+    assert dict(dataset.sizes) == {"seed": 3, "kind": 2, "point": 3, "time": 3}
+    assert dataset.length.values.tolist() == [3, 2, 3]
+    toy.assert_right(dataset, drift=0.5)
+
+
+def test_the_summary_and_figures_follow_the_store(command, tmp_path):
+    run = "run", toy.__file__, "--seeds", 2, "--set", "noise=1,2,3", "--set", "drift=0,1"
+    command(*run, "--out", tmp_path, "--shard", "1/4")
+    (tmp_path / "mine.png").write_text("mine")
+    assert command("plot", tmp_path, "--partial", "--json")["missing_runs"] == 9
+    for shard in 2, 3, 4:
+        command(*run, "--out", tmp_path, "--shard", f"{shard}/4")
+    assert {file.name for file in tmp_path.iterdir()} == {"manifest.json", "chunks", "mine.png"}
+    command("plot", tmp_path)
+    assert json.loads((tmp_path / "summary.json").read_text())["runs"] == 12

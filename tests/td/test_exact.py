@@ -224,3 +224,12 @@ def test_an_experiment_makes_its_features_in_float64_for_the_solve():
         for x in ("fixed_point", "floor")
     ]
     np.testing.assert_allclose(errors, expected, rtol=0.01)
+
+
+def test_many_discounts_at_once_give_the_values_of_each(tolerance):
+    rng = np.random.default_rng(0)
+    moves, rewards = rng.dirichlet(np.full(30, 0.1), 30), rng.normal(1, 1, 30)
+    policy, discounts = space.Policy.from_matrix(moves), 1 - np.geomspace(1, 0.005, 20)
+    values = jax.vmap(lambda discount: td.true_values(policy, rewards, discount=discount))
+    expected = [np.linalg.solve(np.eye(30) - discount * moves, rewards) for discount in discounts]
+    np.testing.assert_allclose(values(jnp.asarray(discounts)), expected, rtol=tolerance)

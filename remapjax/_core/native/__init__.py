@@ -3,6 +3,9 @@
 Each stands in for a plain JAX function, which runs on every other device and gives the derivatives.
 """
 
+import ast
+import ctypes
+import hashlib
 import math
 import os
 import threading
@@ -10,6 +13,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, partial
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -25,12 +30,31 @@ Buffer = tuple[tuple[int, ...], Any]
 """An array's shape and dtype."""
 Result = TypeVar("Result")
 _enabled = jax.make_user_context(default_value=os.environ.get("REMAPJAX_NATIVE") != "0")
+_named_only = jax.make_user_context(default_value=False)
 _loading = threading.Lock()
+steps_done = ctypes.c_int64()
+"""What kernels that report their progress have done, in this process."""
 
 
 def plain_kernels() -> AbstractContextManager[None]:
     """Within this `with` block, a CPU runs the plain JAX forms, as a GPU does."""
     return _enabled(False)
+
+
+def in_use() -> bool:
+    """Tell whether programs that are traced now will run native kernels."""
+    return bool(_enabled.value) and jax.default_backend() == "cpu"
+
+
+def named_only() -> AbstractContextManager[None]:
+    """Within this block, any machine traces the program of a CPU, which it then cannot run."""
+    return _named_only(True)
+
+
+def share_done(steps: float) -> Callable[[], float]:
+    """Return a function that gives the share of so many steps that has been done since now."""
+    before = steps_done.value
+    return lambda: (steps_done.value - before) / steps if steps else 0.0
 
 
 def on_cpu(
@@ -45,7 +69,7 @@ def on_cpu(
 
     @jax.custom_jvp
     def either(*given: object) -> Result:
-        if _enabled.value and jax.default_backend() == "cpu":
+        if in_use() or _named_only.value:
             return lax.platform_dependent(*given, cpu=native, default=plain)
         return plain(*given)
 
@@ -71,6 +95,7 @@ def call(
     operands: Sequence[ArrayLike],
     results: Sequence[Buffer],
     scratch: Sequence[Buffer],
+    steps: int = 0,
 ) -> list[Array]:
     """Call a kernel for one item. Under any nest of `vmap`s it is still called once.
 
@@ -82,9 +107,13 @@ def call(
         operands: One item's arrays.
         results: One item's results. The first has the precision that the kernel works in.
         scratch: Working memory, which all items share. The kernel sees it after the results.
+        steps: What the kernel adds to `steps_done` for one item.
     """
-    with _loading:
-        target = _register(module, np.dtype(results[0][1]).name)
+    precision = np.dtype(results[0][1]).name
+    target = f"{module}.{precision}.{_version(module)}"
+    if not _named_only.value:
+        with _loading:
+            _register(target)
 
     def with_axes(batch: tuple[int, ...]) -> Callable[..., list[Array]]:
         @custom_vmap
@@ -92,7 +121,8 @@ def call(
             shapes = [ShapeDtypeStruct(batch + shape, dtype) for shape, dtype in results]
             shapes += [ShapeDtypeStruct(*buffer) for buffer in scratch]
             layout = _layout(batch, [array.shape[: len(batch)] for array in arrays])
-            return list(jax.ffi.ffi_call(target, shapes)(layout, *arrays))[: len(results)]
+            kernel, total = jax.ffi.ffi_call(target, shapes), np.int64(steps * math.prod(batch))
+            return list(kernel(layout, *arrays, counted_steps=total))[: len(results)]
 
         @run.def_vmap
         def add_axis(
@@ -119,11 +149,28 @@ def _layout(batch: tuple[int, ...], leading: list[tuple[int, ...]]) -> np.ndarra
 
 
 @cache
-def _register(module: str, precision: str) -> str:
-    """Compile a kernel, or load it from disk, and return the name by which XLA knows it."""
+def _version(module: str) -> str:
+    """Hash a kernel's source and that of its helpers, without their comments and docstrings."""
+    source = Path(getattr(find_spec(module), "origin", ""))
+    code = []
+    for path in source, *sorted(Path(__file__).parent.glob("*.py")):
+        tree = ast.parse(path.read_bytes())
+        for node in ast.walk(tree):
+            if isinstance(body := getattr(node, "body", None), list):
+                body[:] = [line for line in body if not _is_docstring(line)]
+        code.append(ast.unparse(tree))
+    return hashlib.sha256("".join(code).encode()).hexdigest()[:12]
+
+
+def _is_docstring(line: ast.AST) -> bool:
+    return isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant)
+
+
+@cache
+def _register(target: str) -> None:
+    """Compile a kernel, or load it from disk, and give it to XLA."""
     from remapjax._core.native import frames
 
-    handler, version = frames.compile_handler(import_module(module), precision)
-    name = f"{module}.{precision}.{version}"
-    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler.ctypes), platform="cpu")
-    return name
+    module, precision, version = target.rsplit(".", 2)
+    handler = frames.compile_handler(import_module(module), precision, version)
+    jax.ffi.register_ffi_target(target, jax.ffi.pycapsule(handler.ctypes), platform="cpu")

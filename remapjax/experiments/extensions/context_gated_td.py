@@ -18,6 +18,7 @@ from remapjax._core.words import Summary, pairs
 from remapjax.analysis.learners import BOX_GOALS, require_td_settings
 from remapjax.drawing import grid, style
 from remapjax.experiments.sanders.shared import ObserverConfig
+from remapjax.space.rewards import bumps, require_width, squared_distances
 from remapjax.sweeps import Experiment, Prepared, parameter
 from remapjax.sweeps.config import require_positive
 from remapjax.sweeps.summary import estimate, grid_axes, usable
@@ -56,13 +57,14 @@ class Config(ObserverConfig):
     updates_per_visit: int = parameter(50, "Updates made in each visit")
     num_cells: int = parameter(49, "Place cells, spread evenly over a 1 m box")
     field_width: float = parameter(0.1, "Standard deviation of each field", "m")
-    reward_width: float = parameter(0.05, "Standard deviation of each reward", "m", static=True)
+    reward_width: float = parameter(0.05, "Standard deviation of each reward", "m")
     bin_size: float = parameter(0.05, "Side of a bin", "m", static=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_td_settings(self)
         require_positive(self, "field_width")
+        require_width(self.reward_width, self.bin_size)
         checks.non_negative("noise", self.noise)
         cues, enclosures = (
             checks.host_array("cues", self.cues),
@@ -94,16 +96,14 @@ class Config(ObserverConfig):
 def prepare(config: Config) -> Prepared:
     """Build the box, and each enclosure's rewards."""
     arena = space.Arena.box(bin_size=config.bin_size)
-    rewards = np.stack(
-        [space.gaussian_rewards(arena, goals, width=config.reward_width) for goals in config.goals]
-    )
+    to_goals = [squared_distances(arena, goals) for goals in config.goals]
     centres, enclosures = fields.even_centres(arena, config.num_cells), config.enclosures
     context = xr.Dataset(
         {"enclosure": ("visit", enclosures)},
         {"learner": list(agents.LEARNERS), "visit": np.arange(1, len(enclosures) + 1)},
         {"data": "simulated", "title": "Extension: context-gated TD"},
     )
-    return Prepared((arena.centres, centres, space.random_walk(arena), rewards), context)
+    return Prepared((arena.centres, centres, space.random_walk(arena), to_goals), context)
 
 
 def simulate(
@@ -112,11 +112,12 @@ def simulate(
     bins: Array,
     centres: Array,
     policy: space.Policy,
-    rewards: Array,
+    to_goals: list[Array],
 ) -> dict[str, Array]:
     """Run the four learners, and again on the same paths with no cue, and with equal rewards."""
     cue_key, run_key = jax.random.split(key)
     enclosures = config.enclosures
+    rewards = jnp.stack([bumps(squares, config.reward_width) for squares in to_goals])
     means = np.array(config.cues, float).reshape(len(config.cues), -1)
     jitter = config.noise * jax.random.normal(cue_key, means[enclosures].shape)
     features = fields.normalise(fields.place_cells(bins, centres, width=config.field_width))
@@ -176,7 +177,8 @@ def summary(dataset: xr.Dataset) -> Summary:
 def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     """Draw the error at the end of each visit, and the number of contexts inferred."""
     if grid_axes(dataset):
-        return grid.by_label(dataset, "learner", _LEARNERS, ["final_relative_value_error"])
+        lines = grid.by_label(dataset, "learner", _LEARNERS, ["final_relative_value_error"])
+        return lines | grid.over_pairs(dataset, "gated_over_shared")
     title = f"Extension: context-gated TD, {dataset.sizes['seed']:,} seeds, 95% intervals"
     figure = style.new_figure(dataset, title, 11, 7)
     (main, belief), (no_cue, same) = figure.subplots(2, 2)

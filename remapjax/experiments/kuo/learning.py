@@ -11,6 +11,7 @@ from remapjax._core.words import Summary, brief, columns, interval
 from remapjax.analysis.learners import DIMS, SHARED
 from remapjax.drawing import grid, style
 from remapjax.drawing.maps import draw_floor, draw_map
+from remapjax.drawing.panels import draw_theory
 from remapjax.sweeps.summary import estimate, grid_axes, number, over_seeds, usable
 
 _CURVE = "relative_value_error"
@@ -83,7 +84,7 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
 
 def _draw_learning(panel: Axes, dataset: xr.Dataset) -> None:
     curve = grid.draw_curve(panel, dataset, _CURVE, style.BLUE, "learners: mean, 95% interval")
-    grid.draw_theory(panel, dataset.get(f"theory_{_CURVE}"))
+    draw_theory(panel, dataset.get(f"theory_{_CURVE}"))
     spread = curve["mean"] - curve["sd"], curve["mean"] + curve["sd"]
     panel.fill_between(
         curve["update"], *spread, color=style.BLUE, alpha=0.12, lw=0, label="± 1 sd of learners"

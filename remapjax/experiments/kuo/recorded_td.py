@@ -17,6 +17,7 @@ from remapjax.analysis import learners
 from remapjax.experiments.kuo import learning
 from remapjax.recordings.text import in_words
 from remapjax.space import kde
+from remapjax.space.rewards import bumps, squared_distances
 from remapjax.sweeps import Experiment, Prepared, parameter
 from remapjax.sweeps.summary import described, grid_axes, number
 
@@ -63,7 +64,6 @@ def prepare(config: Config, recording: recordings.Recording | None = None) -> Pr
             f"{error}. The animal went there, but the bins were dropped: it never ran through "
             f"them at min_speed, {config.min_speed:g} m/s, or never both reached and left them"
         ) from None
-    rewards = space.gaussian_rewards(fitted.arena, goals, width=config.reward_width)
     starts, ends = path.spans()
 
     numbers: Summary = {
@@ -88,13 +88,16 @@ def prepare(config: Config, recording: recordings.Recording | None = None) -> Pr
     context.update({name: np.nan if value is None else value for name, value in numbers.items()})
     context.coords["cell"] = list(recording.cell_names)
     context.attrs["recording"] = recording.summary()
-    return Prepared((keep_digits(rates), fitted.policy, rewards), context)
+    return Prepared(
+        (keep_digits(rates), fitted.policy, squared_distances(fitted.arena, goals)), context
+    )
 
 
 def simulate(
-    key: PRNGKeyArray, config: Config, rates: Array | Float64, policy: space.Policy, rewards: Array
+    key: PRNGKeyArray, config: Config, rates: Array | Float64, policy: space.Policy, to_goals: Array
 ) -> dict[str, Array]:
     """Run one learner."""
+    rewards = bumps(to_goals, config.reward_width)
     return learners.run_learner(key, config, fields.normalise, (rates,), policy, rewards)
 
 
@@ -161,6 +164,7 @@ EXPERIMENT = Experiment(
     name="recorded-td",
     prepare=prepare,
     shared=learners.SHARED,
+    skipped_for_points=learners.THEORY,
     summary=summary,
     text=text,
     figures=learning.figures,

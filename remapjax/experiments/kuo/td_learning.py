@@ -12,6 +12,7 @@ from remapjax import fields, space
 from remapjax._core.checks import require
 from remapjax.analysis import learners
 from remapjax.experiments.kuo import learning
+from remapjax.space.rewards import bumps, require_width, squared_distances
 from remapjax.sweeps import Experiment, Prepared, parameter
 
 
@@ -25,18 +26,19 @@ class Config(learners.OneLearnerConfig):
         "random-walk", "How the animal moves; foraging is fitted to a simulated rat's path"
     )
     goals: tuple[tuple[float, float], ...] = parameter(learners.BOX_GOALS, "Rewarded places", "m")
-    reward_width: float = parameter(0.05, "Standard deviation of each reward", "m", static=True)
+    reward_width: float = parameter(0.05, "Standard deviation of each reward", "m")
     bin_size: float = parameter(0.05, "Side of a bin", "m", static=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.field_width > 0, f"field_width must be > 0, got {self.field_width}")
+        require_width(self.reward_width, self.bin_size)
 
 
 def prepare(config: Config) -> Prepared:
     """Build the box, its rewards and the policy."""
     arena = space.Arena.box(bin_size=config.bin_size)
-    rewards = space.gaussian_rewards(arena, config.goals, width=config.reward_width)
+    to_goals = squared_distances(arena, config.goals)
     centres = fields.even_centres(arena, config.num_cells)
     if config.policy == "random-walk":
         policy = space.random_walk(arena)
@@ -47,10 +49,10 @@ def prepare(config: Config) -> Prepared:
             positions = space.forage(jax.random.key(0), arena, duration=3600, frame_rate=10)
         path = space.TrackedPath.from_samples(np.arange(len(positions)) / 10, positions)
         policy, arena, kept = space.kde_policy(arena, path)
-        rewards = rewards[kept]
+        to_goals = to_goals[kept]
     goals = np.reshape(config.goals, (-1, 2))
     context = learners.task_context(config, arena, goals, simulated=True)
-    return Prepared((arena.centres, centres, policy, rewards), context)
+    return Prepared((arena.centres, centres, policy, to_goals), context)
 
 
 def simulate(
@@ -59,10 +61,10 @@ def simulate(
     bins: Array,
     centres: Array,
     policy: space.Policy,
-    rewards: Array,
+    to_goals: Array,
 ) -> dict[str, Array]:
     """Run one learner."""
-    cells = bins, centres, config.field_width
+    cells, rewards = (bins, centres, config.field_width), bumps(to_goals, config.reward_width)
     return learners.run_learner(key, config, _features, cells, policy, rewards)
 
 
@@ -77,6 +79,7 @@ EXPERIMENT = Experiment(
     name="td-learning",
     prepare=prepare,
     shared=learners.SHARED,
+    skipped_for_points=learners.THEORY,
     summary=learning.summary,
     text=learning.text,
     figures=learning.figures,

@@ -20,7 +20,8 @@ _AGENTS = {
 def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     """Draw the results over seeds, and the first seed before and after learning."""
     if grid_axes(dataset):
-        return grid.by_label(dataset, "agent", _AGENTS, ["total_goals", "near_goal", "collapsed"])
+        lines = grid.by_label(dataset, "agent", _AGENTS, ["total_goals", "near_goal", "collapsed"])
+        return lines | grid.over_pairs(dataset, "plastic_extra_goals")
     return {"actor-critic": _results(dataset), "agents": _example(dataset.isel(seed=0))}
 
 

@@ -21,6 +21,7 @@ from remapjax.adapt.objectives import Objective
 from remapjax.analysis.learners import BOX_GOALS, require_td_settings
 from remapjax.experiments.kuo.basis_adaptation.claims import CLAIMS, EXTREMES, NEAR, RUNS
 from remapjax.experiments.kuo.basis_adaptation.figures import animation, figures
+from remapjax.space.rewards import bumps, require_width, squared_distances
 from remapjax.sweeps import Experiment, Prepared, parameter
 from remapjax.sweeps.config import require_fields, require_positive
 from remapjax.sweeps.summary import estimate, grid_axes, usable
@@ -56,13 +57,14 @@ class Config:
     goals: tuple[tuple[float, float], ...] = parameter(
         (), "Rewarded places: three by default, but a recording needs its own", "m"
     )
-    reward_width: float = parameter(0.05, "Standard deviation of each reward", "m", static=True)
+    reward_width: float = parameter(0.05, "Standard deviation of each reward", "m")
     bin_size: float = parameter(0.05, "Side of a bin", "m", static=True)
 
     def __post_init__(self) -> None:
         require_td_settings(self)
         require_positive(self, "field_width", "spread", "adam_rate")
         require_fields(self, "above 0 and at most 1", lambda x: 0 < x <= 1, "elite", "smoothing")
+        require_width(self.reward_width, self.bin_size)
         require_elite(self.elite, self.population)
         require(
             (self.method, self.objective) != ("gradient", "sampled"),
@@ -83,7 +85,10 @@ def prepare(config: Config, recording: recordings.Recording | None = None) -> Pr
             space.Arena.fit(path.positions, bin_size=config.bin_size), path
         )
     goals = checks.points("goals", goals)
-    rewards = space.gaussian_rewards(arena, goals, width=config.reward_width)
+    task, to_goals = (
+        adapt.Task.of(arena, policy, np.zeros(arena.num_bins)),
+        squared_distances(arena, goals),
+    )
     centres = fields.even_centres(arena, config.num_cells)
     updates = td.recorded_updates(*_curve(config))
     context = xr.Dataset(
@@ -99,9 +104,7 @@ def prepare(config: Config, recording: recordings.Recording | None = None) -> Pr
             "policy": "the recorded animal's policy" if recording else "a random walk",
         },
     )
-    return Prepared(
-        (adapt.Task.of(arena, policy, rewards), centres, goals, np.array(arena.extent)), context
-    )
+    return Prepared((task, to_goals, centres, goals, np.array(arena.extent)), context)
 
 
 def _iterations(config: Config) -> int:
@@ -120,9 +123,16 @@ def _curve(config: Config) -> tuple[int, int]:
 
 
 def simulate(
-    key: PRNGKeyArray, config: Config, task: adapt.Task, centres: Array, goals: Array, extent: Array
+    key: PRNGKeyArray,
+    config: Config,
+    task: adapt.Task,
+    to_goals: Array,
+    centres: Array,
+    goals: Array,
+    extent: Array,
 ) -> dict[str, Array]:
     """Adapt the fields, and as the control run the same search on random fitness."""
+    task = task._replace(rewards=bumps(to_goals, config.reward_width))
     search_key, learner_key = jax.random.split(key)
     learner: dict[str, Any] = {
         "discount": config.discount,

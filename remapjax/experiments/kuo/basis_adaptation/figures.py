@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 
 from remapjax.drawing import grid, style
 from remapjax.drawing.maps import draw_fields
+from remapjax.drawing.panels import log_if_wide
 from remapjax.sweeps.summary import config_of, grid_axes
 
 _STAGES = {
@@ -66,7 +67,7 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     for name in "abcde":
         panels[name].legend(frameon=name in "bc")
     for name in "de":
-        grid.log_if_wide(panels[name])
+        log_if_wide(panels[name])
     return {"basis-adaptation": figure}
 
 

@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 from remapjax._core.words import Summary
 from remapjax.analysis import effects
-from remapjax.drawing import style
-from remapjax.drawing.grid import draw_theory
+from remapjax.drawing import grid, style
 from remapjax.drawing.maps import draw_map
+from remapjax.drawing.panels import draw_theory
 from remapjax.fields import Null
-from remapjax.sweeps.summary import grid_axes, over_seeds
+from remapjax.sweeps.summary import over_seeds
 
 Pairs = tuple[xr.DataArray, Summary]
 """(session, features) values, and their paired test."""
@@ -122,25 +122,15 @@ def maps(dataset: xr.Dataset, title: str, names: list[str] | None = None) -> Fig
     return figure
 
 
-def over_grid(dataset: xr.Dataset) -> Figure:
-    """Draw the effect under each policy along each axis, with the others at their middles."""
-    axes = grid_axes(dataset)
-    title = f"Post less pre features: {dataset.sizes['session']} sessions, 95% intervals"
-    figure = style.new_figure(dataset, title, max(6.5, 4.5 * len(axes)), 4)
-    drops = effects.over_learners(dataset, "error_drop")
-    for panel, axis in zip(figure.subplots(1, len(axes), squeeze=False)[0], axes, strict=True):
-        part = drops.isel({x: (drops.sizes[x] - 1) // 2 for x in axes if x != axis})
-        x = np.arange(part.sizes[axis])
-        for shift, (policy, colour) in zip((-0.06, 0.06), COLOURS.items(), strict=True):
-            tests = [effects.tests(part.isel({axis: at}))[f"{policy}_policy"] for at in x]
-            middle, high = np.array([[t["effect"], t["high"]] for t in tests], float).T
-            style_of = {"fmt": "o-", "ms": 3, "color": colour, "label": f"{policy} policy"}
-            panel.errorbar(x + shift, middle, high - middle, **style_of)
+def over_grid(dataset: xr.Dataset) -> dict[str, Figure]:
+    """Draw the effect under each policy along each setting, with intervals over sessions."""
+    effect = effects.benefit(effects.over_learners(dataset, "error_drop")).rename(session="seed")
+    effect.attrs["units"] = "below 0: post features are better"
+    attrs = dataset.attrs | {"title": "Post less pre features", "replicate": "session"}
+    both = xr.Dataset({"difference_in_drop": effect}, attrs=attrs)
+    looks = {policy: (colour, f"{policy} policy") for policy, colour in COLOURS.items()}
+    (lines,) = grid.by_label(both, "policy", looks, ["difference_in_drop"]).values()
+    for panel in lines.axes:
         panel.axhline(0, color="black", lw=0.6)
-        panel.set_xticks(x, [style.text(value) for value in part[axis].values.tolist()])
-        panel.set(
-            xlabel=style.label(dataset[axis]), ylabel="difference in drop (below 0: post is better)"
-        )
-        panel.set_title(", ".join(f"{x}={style.text(part[x].item())}" for x in axes if x != axis))
-        panel.legend(loc="upper left")
-    return figure
+    post = both.sel(policy="post").assign_attrs(title="Post less pre features, post policy")
+    return {"effects": lines} | grid.over_pairs(post, "difference_in_drop")

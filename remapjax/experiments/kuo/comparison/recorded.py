@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from remapjax import recordings
 from remapjax._core.checks import require
 from remapjax._core.words import Summary, counted
-from remapjax.analysis import conditions, effects, remapping
+from remapjax.analysis import conditions, effects, learners, remapping
 from remapjax.drawing import style
 from remapjax.experiments.kuo.comparison import by_setting, panels, rows_by_setting, text
 from remapjax.experiments.kuo.comparison.panels import by_policy, draw_pairs
@@ -108,7 +108,7 @@ def tables(dataset: xr.Dataset) -> dict[str, list[Summary]]:
 def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     """Draw the comparison, the remapping measures, and the median session's maps."""
     if grid_axes(dataset):
-        return {"effects": panels.over_grid(dataset)}
+        return panels.over_grid(dataset)
     typical = panels.typical_session(dataset)
     name = typical["session"].item()
     cells = described(dataset, "recordings")[name]["pre"]["cell_names"]
@@ -174,6 +174,7 @@ EXPERIMENT = Experiment(
     name="recorded-comparison",
     prepare=prepare,
     shared=(*conditions.SHARED, *_THEORY),
+    skipped_for_points=learners.THEORY,
     summary=partial(by_setting, describe),
     text=text.in_words,
     figures=figures,

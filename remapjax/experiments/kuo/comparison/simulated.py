@@ -76,7 +76,7 @@ def describe(dataset: xr.Dataset) -> Summary:
 def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     """Draw the median session's maps and curves, and every session's drop."""
     if grid_axes(dataset):
-        return {"effects": panels.over_grid(dataset)}
+        return panels.over_grid(dataset)
     typical = panels.typical_session(dataset)
     name = f"session {typical['session'].item()}"
     title = f"Kuo et al., Figure 3: {dataset.sizes['session']} sessions, "
