@@ -72,7 +72,7 @@ def contexts(
 
     store = Store(folder)
     store.write("summary.json", written)
-    rows = zip(itertools.count(1), visits.table.lines, found.inference.labels)
+    rows = zip(itertools.count(1), visits.table.lines.tolist(), found.inference.labels)
     lines = ["visit,line,context", *(",".join(map(str, row)) for row in rows), ""]
     store.write("labels.csv", "\n".join(lines).encode())
     save_figure(store, "contexts", found.figure())

@@ -15,19 +15,40 @@ from remapjax.readers.options import Reading
 _MODEL = Parameter(group=Group("Model", sort_key=0))
 
 
-def inspect(recording: Path, /, *, json: Json = False, reading: ReadingOptions = Reading()) -> None:
+def inspect(
+    recording: Path,
+    /,
+    *,
+    out: Path | None = None,
+    json: Json = False,
+    reading: ReadingOptions = Reading(),
+) -> None:
     """Say what a recording holds, and what cannot be used.
 
     Args:
-        recording: A session's folder, or its file of positions: NWB, Neuroscope, Moser-lab
-            MATLAB, DeepLabCut or a plain table.
+        recording: A session's folder, or its file of positions: NWB, Neuroscope, MATLAB, SLEAP,
+            DeepLabCut or a table.
+        out: A folder in which to draw the path, the occupancy and a few rate maps, as inspect.png.
+            By default nothing is drawn.
         json: Print the summary as JSON, and nothing else.
         reading: How to read it.
     """
     from remapjax import recordings
     from remapjax.recordings.text import in_words
 
-    text.show(recordings.read(recording, **reading.given()).summary(), in_words, json)
+    checks.require(not (out and out.is_file()), f"{out} is a file, not a folder for the figure")
+    found = recordings.read(recording, **reading.given())
+    summary = found.summary()
+    lines = list(in_words(summary))
+    if out:
+        from remapjax.analysis.overview import overview
+        from remapjax.report.results import save_figure
+        from remapjax.sweeps.store import Store
+
+        save_figure(Store(out), "inspect", overview(found))
+        summary["figures"] = [str(out / "inspect.png")]
+        lines += ["", f"Figure  {out / 'inspect.png'}"]
+    text.show(summary, lambda _: lines, json)
 
 
 def learn(

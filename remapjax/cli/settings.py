@@ -97,13 +97,13 @@ def _read_points(experiment: Experiment, file: Path) -> list[dict[str, Any]]:
     from remapjax.readers.columns import is_counter
     from remapjax.readers.tables import read_table
 
-    table, columns = read_table(file), {}
+    table, columns = read_table(file, units=False, most_rows=MAX_POINTS), {}
     names = {name.casefold(): name for name in parameters(experiment.config)}
     for column, heading in enumerate(table.names):
         name = names.get("_".join(heading.casefold().replace("-", " ").split()), heading)
         if name not in names.values() and is_counter(table, column):
             continue
-        texts = table.columns[column]
+        texts = table.texts(column).tolist()
         if not (heading or any(texts)):
             continue
         with checks.about(file):

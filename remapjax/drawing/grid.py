@@ -161,7 +161,7 @@ def _uneven_axes(dataset: xr.Dataset, name: str) -> list[str]:
     (own,) = (dim for dim in present.dims if dim not in grid_axes(dataset))
     axes = [x for x in grid_axes(dataset) if x != POINT or not point_columns(dataset)]
     by_axis = {x: present.any([d for d in present.dims if d not in (x, own)]) for x in axes}
-    return [x for x, has in by_axis.items() if (has.any(x) & has.any(own) & ~has).any()]
+    return [x for x, has in by_axis.items() if (has.any(x) & has.any([own]) & ~has).any()]
 
 
 def _figure(dataset: xr.Dataset, count: int, *, interval: bool = True) -> tuple[Figure, list[Axes]]:

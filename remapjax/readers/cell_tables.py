@@ -1,19 +1,22 @@
 """Tables of what the cells did: spike times, or activity in time bins."""
 
 import re
-from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 
 from remapjax._core.checks import InputError, listed, require
-from remapjax.readers import columns
+from remapjax.readers import columns, position_tables
+from remapjax.readers.contents import MAX_CELLS, Cells, grouped, in_natural_order
 from remapjax.readers.options import Reading
-from remapjax.readers.tables import Table
+from remapjax.readers.tables import Table, read_table
 
-MAX_CELLS = 20_000
 _CELL = {"cell", "unit", "cluster", "clu", "neuron", "clusters", "cellid", "unitid", "roi"}
 _GROUP = {"tetrode", "tt", "shank", "probe", "electrode", "channel", "chan", "ch"}
-_TYPE = {"group", "quality", "kslabel", "type", "cell type"}
+_TYPE = {
+    *("group", "quality", "kslabel", "type", "cell type", "unit type"),
+    *("cluster group", "cluster quality", "unit quality"),
+}
 _OCCASION = {"session", "phase", "day", "recording", "epoch", "animal", "rat", "mouse", "subject"}
 _BESIDE_CELL = {"id", "name", "number", "no", "num", "index", "idx", "label", "spike", "group"}
 _BEHAVIOUR = {
@@ -22,32 +25,32 @@ _BEHAVIOUR = {
 }
 
 
-def spikes(
-    table: Table, options: Reading, notes: list[str]
-) -> tuple[dict[str, np.ndarray], dict[str, str]]:
-    """Return each cell's spike times, and any types. A row is a spike, or a column a cell."""
+_LAYOUTS = "give columns headed cell and time, or one column of rising times for each cell"
 
-    def seconds(column: int) -> np.ndarray:
-        if options.sample_rate:
-            return columns.numbers(table, column) / options.sample_rate
-        return columns.seconds(table, column, options.time_scale)
 
+def cells(
+    source: Path, options: Reading, notes: list[str], *, beside_positions: bool = False
+) -> Cells | None:
+    """Read the table that `spikes` or `activity` names."""
+    if not (options.spikes or options.activity):
+        return None
+    table = read_table(source, ids=True)
+    notes += [note for note in columns.skipped(table) if note not in notes]
+    if options.spikes:
+        return _spikes(table, options, notes)
+    return _activity(table, options, notes, beside_positions)
+
+
+def _spikes(table: Table, options: Reading, notes: list[str]) -> Cells:
+    """Return each cell's spike times. A row is a spike, or else a column is a cell."""
     used = [c for c in range(len(table.names)) if not columns.is_counter(table, c)]
     labels = [c for c in used if _labels(table.names[c], _CELL) or table.names[c].lower() == "id"]
     if not labels and len(used) == 2:
         labels = [column for column in used if _repeats(table, column)]
     if not labels:
-        trains = {_cell_name(table, c): seconds(c) for c in used if table.is_numeric(c)}
-        trains |= {table.names[c]: np.zeros(0) for c in used if _is_silent(table, c)}
-        trains = {name: train[np.isfinite(train)] for name, train in trains.items()}
-        require(
-            trains
-            and all((np.diff(train) >= 0).all() for train in trains.values())
-            and (len(used) == 1 or columns.time_column(table, _LAYOUTS) is None),
-            f"{table.source} is not a table of spikes: {_LAYOUTS}",
-        )
-        return trains, {}
-
+        return _spikes_by_column(table, used, options)
+    if len(labels) > 1:  # A cell's name says more than its number in this file.
+        labels = [c for c in labels if "name" in columns.words(table.names[c])] or labels
     require(
         len(labels) == 1,
         f"{table.source} has several columns that may name the cell "
@@ -59,32 +62,56 @@ def spikes(
     clock = rest[0] if len(rest) == 1 else columns.time_column(table, "keep one")
     if clock is None:
         raise InputError(f"{table.source} has no column headed time: {_LAYOUTS}")
-    times, cells = seconds(clock), _rows_by_label(table, labels)
-    types, unused = {}, [column for column in rest if column != clock and table.names[column]]
-    for column in unused:
-        if " ".join(columns.words(table.names[column])) in _TYPE:
-            types = {name: str(table.columns[column][rows[0]]) for name, rows in cells.items()}
+    times, rows = _seconds(table, clock, options), _rows_by_label(table, labels)
+    kinds: dict[str, set[str]] = {}
+    unused = []
+    for column in (column for column in rest if column != clock and table.names[column]):
+        heading = table.names[column]
+        if _is_type(heading):
+            for name, some in rows.items():
+                kinds.setdefault(name, set()).add(table.pool[table.codes[column, some[0]]])
+            continue
+        unused.append(heading)
         require(
-            not _labels(table.names[column], _OCCASION) or len({*table.columns[column]}) == 1,
-            f"{table.source} holds more than one {table.names[column]}: save each in its own table",
+            not _labels(heading, _OCCASION) or len(table.levels(column)[0]) == 1,
+            f"{table.source} holds more than one {heading}: save each in its own table",
         )
     if len(labels) > 1:
         notes.append(f"cells are named by {' and '.join(map(table.name, labels))}")
-    if unused and not types:
-        notes.append(f"columns not used: {listed(map(table.name, unused))}")
-    if noise := [name for name, kind in types.items() if kind.lower() == "noise"]:
-        notes.append(f"marked as noise, and not read: {listed(noise)}")
-    return {name: times[rows] for name, rows in cells.items() if name not in noise}, types
+    if unused:
+        notes.append(f"columns not used: {listed(unused)}")
+    return Cells({name: times[some] for name, some in rows.items()}, labels=kinds)
 
 
-_LAYOUTS = "give columns headed cell and time, or one column of rising times for each cell"
+def _spikes_by_column(table: Table, used: list[int], options: Reading) -> Cells:
+    trains = {}
+    for column in used:
+        if table.is_numeric(column):
+            train = _seconds(table, column, options, is_name=len(used) > 1)
+            trains[_cell_name(table, column)] = train[np.isfinite(train)]
+        elif table.names[column] and table.is_empty(column):
+            trains[table.names[column]] = np.zeros(0)
+    require(
+        trains
+        and all((np.diff(train) >= 0).all() for train in trains.values())
+        and (len(used) == 1 or columns.time_column(table, _LAYOUTS) is None),
+        f"{table.source} is not a table of spikes: {_LAYOUTS}",
+    )
+    return Cells(trains, numbered_in=_if_unnamed(table))
 
 
-def activity(
-    table: Table, frames: np.ndarray, taken: list[int | None], options: Reading, notes: list[str]
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Return the time of each row, and each cell's column. `taken` columns are the positions'."""
-    clock = None if taken else columns.time_column(table, "keep one")
+def _seconds(table: Table, column: int, options: Reading, *, is_name: bool = False) -> np.ndarray:
+    if options.sample_rate:
+        return table.numbers(column) / options.sample_rate
+    return columns.seconds(table, column, options.time_scale, is_name=is_name)
+
+
+def _activity(table: Table, options: Reading, notes: list[str], beside_positions: bool) -> Cells:
+    """Return each cell's column. The table may be that of the positions too."""
+    if beside_positions:
+        clock, taken = position_tables.find_columns(table, options, options.position)
+    else:
+        clock, taken = columns.time_column(table, "keep one"), []
     others = [c for c in range(len(table.names)) if c not in (clock, *taken)]
     others = [column for column in others if not columns.is_counter(table, column)]
     require(
@@ -92,60 +119,69 @@ def activity(
         f"{table.source} has a row for each cell and time: give activity a column for each cell, "
         "or read a list of events with --spikes",
     )
+    require(len(others) <= MAX_CELLS, f"{table.source} has over {MAX_CELLS:,} cells: transpose it?")
     # Beside cell_1 and cell_2, a heading with no number is behaviour, and no feature.
     numbered = {c for c in others if re.search(r"\d|^$", table.names[c])}
-    cells, unused = {}, []
+    values, statuses, unused = {}, {}, []
     for column in others:
         words = {*columns.words(table.names[column])}
         if 2 * len(numbered) > len(others):
             is_cell = column in numbered and not words & {"x", "y", "z"}
         else:
             is_cell = not words & _BEHAVIOUR or bool(words & _CELL)
-        if is_cell and table.is_numeric(column) and table.units[column].lower() != "rejected":
-            cells[_cell_name(table, column)] = table.numbers(column)
+        if is_cell and table.is_numeric(column):
+            values[_cell_name(table, column)] = _compact(table.numbers(column))
+            if table.units[column].lower() in ("accepted", "rejected", "undecided"):
+                statuses[_cell_name(table, column)] = {table.units[column].lower()}
         elif table.names[column]:
             unused.append(table.names[column])
-    require(cells, f"{table.source} has no column of activity")
-    require(len(cells) <= MAX_CELLS, f"{table.source} has over {MAX_CELLS:,} cells: transpose it?")
+    require(values, f"{table.source} has no column of activity")
     if unused:
         notes.append(f"not taken as cells: {listed(unused, 12)}")
-    if clock is not None:
-        return columns.seconds(table, clock, options.time_scale), cells
+    first, column_one = next(iter(values.items()))
     require(
-        len(table.lines) == len(frames),
-        f"{table.source} has {len(table.lines):,} rows and no column headed time, but there are "
-        f"{len(frames):,} positions"
-        + (": transpose it, to a column for each cell" if len(cells) == len(frames) else ""),
-    )
-    first, values = next(iter(cells.items()))
-    require(
-        not (np.diff(values.astype(float)) > 0).all(),
+        clock is not None or not (np.diff(column_one.astype(float)) > 0).all(),
         f"{table.source}: {first} only rises, so it is no cell. If it is the time, head it time",
     )
-    return frames, cells
+    times = None if clock is None else columns.seconds(table, clock, options.time_scale)
+    frames, numbered_in = columns.frame_numbers(table), _if_unnamed(table)
+    return Cells(values, True, times, frames, labels=statuses, numbered_in=numbered_in)
+
+
+def _compact(values: np.ndarray) -> np.ndarray:
+    """Hold small counts in a byte each. A wide table of them is most of a recording's memory."""
+    with np.errstate(invalid="ignore"):
+        small = values.astype(np.uint8)
+    return small if (small == values).all() else values
+
+
+def _if_unnamed(table: Table) -> Path | None:
+    """Return the file if its cells have no headings, or only the 0, 1, 2 that pandas gives."""
+    numbers = [name for name in table.names if name.isdecimal()]
+    counting = len(numbers) > 1 and numbers == [str(place) for place in range(len(numbers))]
+    return table.source if counting or not any(table.names) else None
 
 
 def _labels(heading: str, kinds: set[str]) -> bool:
     words = {*columns.words(heading)}
-    return bool(words & kinds) and words <= kinds | _BESIDE_CELL
+    return bool(words & kinds) and words <= kinds | _BESIDE_CELL and not _is_type(heading)
+
+
+def _is_type(heading: str) -> bool:
+    return " ".join(columns.words(heading)) in _TYPE
 
 
 def _repeats(table: Table, column: int) -> bool:
     """Tell whether a column is text, or whole numbers that repeat, as times do not."""
     if not table.is_numeric(column):
-        return any(table.columns[column])
-    values = columns.numbers(table, column)
+        return not table.is_empty(column) and column not in columns.named(table, columns.TIME)
+    values = table.numbers(column)
     return bool((values % 1 == 0).all() and 2 * len(np.unique(values)) <= len(values))
-
-
-def _is_silent(table: Table, column: int) -> bool:
-    values = table.columns[column]
-    return bool(table.names[column]) and isinstance(values, list) and not any(values)
 
 
 def _cell_name(table: Table, column: int) -> str:
     name = table.names[column]
-    require(not name or table.names.count(name) == 1, f"{table.source} has two cells named {name}")
+    require(not name or table.uses[name] == 1, f"{table.source} has two cells named {name}")
     return name or str(column + 1)
 
 
@@ -153,34 +189,20 @@ def _rows_by_label(table: Table, labels: list[int]) -> dict[str, np.ndarray]:
     """Group the rows by these columns, in an order that does not depend on the rows'."""
     import pandas as pd
 
-    def values(column: int) -> pd.Series:
-        given = table.columns[column]
-        if isinstance(given, np.ndarray) or not _has_words(getattr(given, "categories", given)):
-            return pd.Series(table.numbers(column))
-        return pd.Series(pd.Categorical(given)).cat.remove_categories([""] if "" in given else [])
-
-    frame = pd.DataFrame({column: values(column) for column in labels})
-    if (missing := frame.isna().any(axis=1)).any():
-        line = table.lines[int(missing.argmax())]
-        raise InputError(f"{table.source}, near line {line}: a spike has no cell")
-    groups = frame.groupby(labels, observed=True)
-    require(
-        groups.ngroups <= MAX_CELLS,
-        f"{table.source} names {groups.ngroups:,} cells, and the limit is {MAX_CELLS:,}",
-    )
+    names, cell_of = [""], np.zeros(len(table.lines), np.int64)
+    for column in labels:
+        texts, codes = table.levels(column)
+        require(len(texts) <= MAX_CELLS, f"{table.source} names over {MAX_CELLS:,} cells")
+        if "" in texts:
+            line = table.lines[int((codes == texts.index("")).argmax())]
+            raise InputError(f"{table.source}, line {line}: a spike has no cell")
+        # 1.0 is the cell 1, but among other labels 1.10 is not 1.1.
+        if all(re.fullmatch(r"-?\d+([.,]0+)?|\d\.\d+e\+\d+", text, re.I) for text in texts):
+            merged, spelled = pd.factorize(np.array([float(x.replace(",", ".")) for x in texts]))
+            texts, codes = [f"{number:.15g}" for number in spelled], merged[codes]
+        cell_of, pairs = pd.factorize(cell_of * len(texts) + codes)
+        names = [f"{names[x // len(texts)]}-{texts[x % len(texts)]}" for x in pairs]
     rows = {
-        "-".join(
-            x if isinstance(x, str) else f"{x:.15g}" for x in np.atleast_1d(np.array(key, object))
-        ): at
-        for key, at in groups.indices.items()
+        names[cell][1:]: some for cell, some in grouped(np.arange(len(cell_of)), cell_of).items()
     }
-
-    def natural(name: str) -> list[int | str]:
-        return [int(x) if x.isdecimal() else x for x in re.split(r"(\d+)", name)]
-
-    return {name: np.asarray(rows[name]) for name in sorted(rows, key=natural)}
-
-
-def _has_words(cells: Iterable[str]) -> bool:
-    """Tell whether labels must stay text: `1.10` is not the cell `1.1`."""
-    return not all(re.fullmatch(r"(-?\d+([.,]0+)?|\d\.\d+e\+\d+)?", cell) for cell in {*cells})
+    return {name: rows[name] for name in in_natural_order(rows)}

@@ -6,7 +6,7 @@ import numpy as np
 
 from remapjax._core.checks import listed, require
 from remapjax.readers.contents import METRES
-from remapjax.readers.tables import Table
+from remapjax.readers.tables import Table, cells
 
 SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -16,7 +16,9 @@ SECONDS = {
     **dict.fromkeys(("min", "minutes"), 60.0),
 }
 TIME = {"t", "ts", "time", "times", "timestamp", "timestamps", "post", "seconds", "spiketime"}
-COUNTER = {"frame", "frames", "index", "idx", "row", "bin", "unnamed", "coords", "number"}
+_FRAME = {"frame", "frames", "framenumber", "framenum", "frameno", "frameidx", "coords"}
+_COUNTER = _FRAME | {"index", "idx", "row", "bin", "unnamed", "number"}
+_SPELLED_OUT = 7  # Letters in the shortest unit, "seconds", that can be nothing else.
 
 
 def words(name: str) -> list[str]:
@@ -42,36 +44,58 @@ def time_column(table: Table, advice: str) -> int | None:
 
 
 def is_counter(table: Table, column: int) -> bool:
-    """Tell whether a column only numbers the rows."""
-    heading = {*words(table.names[column])} - {"0", "id", "no", "num"}
-    if not (heading <= COUNTER if heading else column == 0) or not table.is_numeric(column):
+    """Tell whether a column only numbers the rows or frames."""
+    heading = _counter_words(table, column)
+    if not (heading <= _COUNTER if heading else column == 0) or not table.is_numeric(column):
         return False
-    values = numbers(table, column)
+    if heading & _FRAME:
+        return True
+    values = table.numbers(column)
     steps = np.diff(values)
-    if heading:  # Some rows may have been deleted.
-        return bool(np.median(np.append(steps, 1)) <= 10 and (steps > 0).all())
+    if heading:  # Some rows may have been deleted, or written twice.
+        return bool(0 < np.median(np.append(steps, 1)) <= 10 and np.mean(steps > 0) > 0.9)
     return len(values) > 2 and values[0] in (0, 1) and bool((steps == 1).all())
 
 
-def numbers(table: Table, column: int) -> np.ndarray:
-    """Return a column in float64."""
-    return np.asarray(table.numbers(column), float)
+def frame_numbers(table: Table) -> np.ndarray | None:
+    """Return each row's frame, from 0, if the table numbers them."""
+    counters = [c for c in range(len(table.names)) if is_counter(table, c)]
+    frames = [c for c in counters if _counter_words(table, c) & _FRAME] or counters
+    if not frames:
+        return None
+    numbers = table.numbers(frames[-1])
+    from_zero = _counter_words(table, frames[-1]) & {"idx", "coords"}
+    return numbers - 1 if numbers[0] == 1 and not from_zero else numbers
 
 
-def unit(table: Table, column: int, known: dict[str, float]) -> str:
-    """Return the unit in a column's heading, or in a row of units below it, or ""."""
-    heading = words(table.names[column]) + words(table.units[column])
-    return next((word for word in reversed(heading) if word in known), "")
+def unit(table: Table, column: int, known: dict[str, float], *, is_name: bool = False) -> str:
+    """Return the unit that a row of units or a heading plainly gives, or "".
+
+    A heading gives one in brackets or, unless it `is_name` of a cell, as its last word.
+    """
+    heading = table.names[column]
+    found = [table.units[column].strip("()[] "), *re.findall(r"[(\[](?:in )?(.*?)[)\]]", heading)]
+    if not is_name:
+        found += re.split(r"[\s_.,/-]+|(?<=[a-zXY])(?=[A-Z][a-z])", heading)[-1:]
+        found += [word for word in words(heading) if len(word) >= _SPELLED_OUT]
+    # What a column of cells' statuses says beside the time, as in "Time(s)/Cell Status".
+    found += re.findall(r"\((.*?)\)", table.units[column]) if not heading else []
+    return next((x for x in map(str.casefold, map(str.strip, found)) if x in known), "")
 
 
-def seconds(table: Table, column: int, time_scale: float | None) -> np.ndarray:
-    """Return a column of times in seconds."""
+def seconds(
+    table: Table, column: int, time_scale: float | None, *, is_name: bool = False
+) -> np.ndarray:
+    """Return a column of times in seconds. They may be numbers, or h:mm:ss."""
+    if table.is_numeric(column):
+        stated = unit(table, column, SECONDS, is_name=is_name)
+        return table.numbers(column) * SECONDS.get(stated, time_scale or 1)
     require(
-        table.is_numeric(column),
+        any(map(cells.is_elapsed, table.texts(column)[:100].tolist())),
         f"{table.source}: {table.name(column)} must be numbers, such as seconds from the start "
-        "of the session, and not dates or times of day",
+        "of the session, or h:mm:ss, and not dates",
     )
-    return numbers(table, column) * SECONDS.get(unit(table, column, SECONDS), time_scale or 1)
+    return table.numbers(column, clock=True)
 
 
 def length_unit(table: Table, columns: list[int]) -> str:
@@ -82,3 +106,12 @@ def length_unit(table: Table, columns: list[int]) -> str:
         f"{table.source} has x and y in different units ({listed(sorted(units))})",
     )
     return min(units, default="")
+
+
+def skipped(table: Table) -> list[str]:
+    """Return a note of the lines that were not data, if there were any."""
+    return [f"{table.source.name}: {listed(table.notes, 3)}"] if table.notes else []
+
+
+def _counter_words(table: Table, column: int) -> set[str]:
+    return {*words(table.names[column])} - {"0", "id", "no", "num", "nr", "count", "video"}

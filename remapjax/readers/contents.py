@@ -1,9 +1,14 @@
-"""What every reader gives back."""
+"""What readers give back: tracking and cells, which may come from different files."""
 
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+
+from remapjax._core.checks import InputError, listed, require, suggestion
 
 METRES = {
     name: metres
@@ -11,33 +16,55 @@ METRES = {
     for name in (short, *(f"{prefix}{word}{s}" for word in ("meter", "metre") for s in ("", "s")))
 }
 """Metres in each unit of length that a file may name."""
+NOT_CELLS = {"noise", "artifact", "artefact", "bad", "rejected"}
+"""The labels of clusters and regions that are left out."""
+MAX_CELLS = 20_000
 
 
 @dataclass(frozen=True)
-class Contents:
-    """A file's arrays, unchecked.
+class Tracking:
+    """A file's positions, unchecked.
 
     Attributes:
-        times: Of the tracking frames, in seconds.
-        positions: (time, xy) in the file's unit, with NaN where lost.
-        cells: By name, each cell's spike times, or its activity at `activity_times`.
-        notes: What was assumed, or left unused.
+        positions: (time, xy), or (time, 1) along a track, in the file's unit. NaN where lost.
+        times: In seconds, if the file has them.
+        frames: Each row's frame from 0, if rows are numbered, and so may be missing or repeated.
         unit: The positions' unit, if the file names one.
         usually_metres: Whether the format names no unit, and is in metres unless it is scaled.
-        activity_times: The middle of each bin, for binned activity.
-        cell_types: Each cell's type by its name, if the file has them.
-        observed: By name, the (intervals, 2) in which a cell was recorded, if the file says.
+        valid: The (intervals, 2) in which the data hold, if the file says.
     """
 
-    times: np.ndarray
     positions: np.ndarray
-    cells: dict[str, np.ndarray]
-    notes: list[str]
+    times: np.ndarray | None = None
+    frames: np.ndarray | None = None
     unit: str = ""
     usually_metres: bool = False
-    activity_times: np.ndarray | None = None
-    cell_types: dict[str, str] = field(default_factory=dict)
+    valid: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A file's cells, unchecked.
+
+    Attributes:
+        values: By name, each cell's spike times in seconds, or its binned activity.
+        binned: Which of those they are.
+        times: The middle of each bin, if the file has them.
+        frames: Each bin's frame from 0, if they are numbered.
+        rate: Bins a second, if the file states that.
+        labels: By name, what the file calls a cell, such as its type and its quality.
+        observed: By name, the (intervals, 2) in which a cell was recorded, if the file says.
+        numbered_in: The file, if the names are only places in it, and mean nothing in another.
+    """
+
+    values: dict[str, np.ndarray]
+    binned: bool = False
+    times: np.ndarray | None = None
+    frames: np.ndarray | None = None
+    rate: float | None = None
+    labels: dict[str, set[str]] = field(default_factory=dict)
     observed: dict[str, np.ndarray] = field(default_factory=dict)
+    numbered_in: Path | None = None
 
 
 def visible_files(folder: Path) -> list[Path]:
@@ -45,7 +72,49 @@ def visible_files(folder: Path) -> list[Path]:
     return sorted(x for x in folder.iterdir() if x.is_file() and x.name[0] not in ".~")
 
 
-def within(times: np.ndarray, intervals: np.ndarray) -> np.ndarray:
-    """Mark the times that lie in any of the (intervals, 2) starts and ends."""
-    opened = np.searchsorted(np.sort(intervals[:, 0]), times, side="right")
-    return opened > np.searchsorted(np.sort(intervals[:, 1]), times)
+@contextlib.contextmanager
+def damage_named(file: Path, kind: str) -> Iterator[None]:
+    """Turn any of the many errors that a library raises for a bad file into one message."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{file} cannot be read: it is truncated, damaged or not {kind} ({error!s:.200})"
+        ) from None
+
+
+def one_of(names: Iterable[str], asked: str | None, what: str, option: str) -> str:
+    """Return the only name, or the one whose path, such as `mouse/nose`, ends as asked."""
+    known = list(names)
+    found = [name for name in known if name == asked] or [
+        name
+        for name in known
+        if not asked or f"/{name}".casefold().endswith(f"/{asked}".casefold())
+    ]
+    require(found, f"there is no {what} {asked!r}. {suggestion(asked, known)}")
+    several = f"{len(found)} {what.removesuffix('s')}s ({listed(found, 30)})"
+    require(len(found) == 1, f"there are {several}: choose one with --{option}")
+    return found[0]
+
+
+def grouped(times: np.ndarray, clusters: np.ndarray) -> dict[int, np.ndarray]:
+    """Return the times in each cluster, whose numbers are whole and not negative."""
+    # NumPy sorts 16-bit numbers in linear time.
+    compact = clusters.astype(np.min_scalar_type(int(clusters.max(initial=0))))
+    order = np.argsort(compact, kind="stable")
+    ordered = compact[order]
+    firsts = np.flatnonzero(np.append(len(ordered) > 0, ordered[1:] != ordered[:-1]))
+    require(
+        len(firsts) <= MAX_CELLS, f"there are {len(firsts):,} cells; the limit is {MAX_CELLS:,}"
+    )
+    trains = np.split(times[order], firsts)[1:]
+    return dict(zip(ordered[firsts].tolist(), trains, strict=True))
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """Sort names so that T2 comes before T10."""
+    return sorted(
+        names, key=lambda x: [int(y) if y.isdecimal() else y for y in re.split(r"(\d+)", x)]
+    )

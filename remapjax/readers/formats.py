@@ -1,40 +1,143 @@
-"""Which reader a recording needs.
+"""Which files hold a recording, and which reader each needs.
 
-A reader is a module with `read(path, options)`, which returns `Contents`; its `NAME`; the `ENDINGS`
-of its files' names, in lower case; and the `OPTIONS` that it takes beyond those of every format.
+A reader is a module with its `NAME`, the `ENDINGS` of its files' names in lower case, and one or
+both of `tracking(file, options, notes)` and `cells(file, options, notes)`. It may list, as
+`SETTLES`, options that a study of several formats must not pass on to it.
 """
 
+import re
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from remapjax._core.checks import require
-from remapjax.readers import options, tabular
+from remapjax._core.checks import listed, require
+from remapjax.readers import columns, phy, pose_files, suite2p, tabular, variables
 from remapjax.readers.contents import visible_files
+from remapjax.readers.options import Reading
 
-_MODULES = "nwb", "neuroscope", "moser", "tabular"
+_MODULES = "nwb", "neuroscope", "moser", "phy", "suite2p", "pose_files", "variables", "tabular"
 READERS = [import_module(f"{__package__}.{name}") for name in _MODULES]
+_ANY_CONTENT = pose_files, variables, tabular
+"""Files of these kinds can hold anything, so in a folder they are known by their names."""
+# In order, so that `spike_times` is spikes and `position_timestamps` is times.
+_ROLES = [
+    ("positions", r"(dlc|deep ?cut|deep ?lab ?cut) [a-z]*net"),
+    ("activity_times", r"(activity|imaging|calcium|neural) (timestamps|(frame )?times)"),
+    ("activity", r"activity|\b(counts|feat|features|events)\b"),
+    ("spikes", r"spike|\bunits\b"),
+    ("times", r"time ?stamp|\b(frame |^)times$"),
+    ("positions", r"position|dlc|deep ?cut|sleap|\b(pos|poses?|tracks?|tracking)\b|analysis$"),
+]
+_SORTED_DEPTHS = "", "*/", "*/*/", "*/*/*/"
 
 
 def reader_of(path: Path) -> ModuleType:
-    """Return the reader of a file, or of the recording in a folder."""
-    names = [file.name.lower() for file in (visible_files(path) if path.is_dir() else [path])]
-    found = [reader for reader in READERS if any(name.endswith(reader.ENDINGS) for name in names)]
-    known = "; ".join(f"{reader.NAME} (*{', *'.join(reader.ENDINGS)})" for reader in READERS)
-    require(
-        found,
-        f"{path} is not a recording that remapjax reads. Give the file of positions, or the "
-        f"folder that holds it: {known}",
+    """Return the reader of a file, or of suite2p's folder of planes."""
+    found = (reader for reader in READERS if path.name.lower().endswith(reader.ENDINGS))
+    return suite2p if path.is_dir() else next(found, tabular)
+
+
+def locate(source: Path, options: Reading, notes: list[str]) -> tuple[Path | None, Reading]:
+    """Return the file of positions, and the options with the files that a folder adds to them."""
+    require(not (options.spikes and options.activity), "give spikes or activity, not both")
+    if source.is_file():
+        return (source if hasattr(reader_of(source), "tracking") else None), options
+    if sessions := _sessions(
+        source
+    ):  # A lab's folder often holds a spreadsheet of notes beside the recording.
+        kinds = {reader_of(file).NAME for file in sessions}
+        require(
+            len(sessions) == 1,
+            f"{source} holds {len(sessions)} sessions ({' and '.join(sorted(kinds))}): name one "
+            f"by its file of positions, such as {sessions[0]}",
+        )
+        return sessions[0], options
+    found: dict[str, list[Path]] = {}
+    for file in visible_files(source):
+        twin = file.suffix != ".csv" and file.with_suffix(".csv").exists()
+        role = _role(file)
+        if role and not (twin and reader_of(file) is pose_files):
+            found.setdefault(role, []).append(file)
+    if sorted_cells := sorted_in(source):
+        # Kilosort's own files have "spike" and "position" in their names.
+        found = {x: [f for f in files if not _is_output(f)] for x, files in found.items()}
+        for path in sorted_cells:
+            found.setdefault("spikes" if reader_of(path) is phy else "activity", []).append(path)
+    settled = {name for name, value in options.given().items() if value}
+    settled |= {"spikes", "activity"} if settled & {"spikes", "activity"} else set()
+    settled |= {"times"} if options.frame_rate else set()
+    settled |= {"activity_times"} if options.activity_rate else set()
+    chosen = {role: files for role, files in found.items() if files and role not in settled}
+    for role, files in chosen.items():
+        names = listed(str(file.relative_to(source)) for file in files)
+        require(
+            len(files) == 1,
+            f"{source} holds several files of {role.replace('_', ' ')} ({names}): name the file of "
+            "positions, and the others with --spikes, --activity or --times",
+        )
+    one = {role: files[0] for role, files in chosen.items()}
+    names = ", ".join(
+        f"{x.relative_to(source)} as {role.replace('_', ' ')}" for role, x in one.items()
     )
-    # A lab's folder often holds a spreadsheet of notes beside the recording.
-    found = [reader for reader in found if reader is not tabular] or found
     require(
-        len(found) == 1,
-        f"{path} holds {' and '.join(r.NAME for r in found)}: name the file with the positions",
+        not {"spikes", "activity"} <= one.keys(),
+        f"{source} holds both spikes and activity ({names}): name one with --spikes or --activity",
     )
+    notes.append(f"found {names}")
+    return one.pop("positions", None), replace(options, **one)  # type: ignore[arg-type]
+
+
+def unused_options(source: Path) -> set[str]:
+    """Return the options that a recording's format settles for itself."""
+    files = _sessions(source) if source.is_dir() else [source]
+    return {name for file in files for name in getattr(reader_of(file), "SETTLES", ())}
+
+
+def cells_in(path: Path) -> Path:
+    """Return what to read, given a file or folder as `spikes` or `activity`."""
+    require(path.exists(), f"{path}: no such file or folder")
+    if path.is_file():
+        return path
+    found = sorted_in(path) or _sessions(path)
+    found = (
+        found
+        or [file for file in visible_files(path) if re.search(r"\.res(\.\d+)?$", file.name)][:1]
+    )
+    require(found, f"{path} holds no Kilosort, Phy, suite2p, NWB, Neuroscope or Moser-lab cells")
+    require(len(found) == 1, f"{path} holds several sets of cells ({listed(found)}): name one")
     return found[0]
 
 
-def unused_options(reader: ModuleType) -> set[str]:
-    """Return the options that do not apply to a reader's format."""
-    return {*options.NAMES} - {*options.FOR_EVERY_FORMAT, *reader.OPTIONS}
+def sorted_in(folder: Path) -> list[Path]:
+    """Return the nearest output of Kilosort, Phy or suite2p, in a folder or a few levels below."""
+    for depth in _SORTED_DEPTHS:
+        files = [x for name in (*phy.ENDINGS, *suite2p.ENDINGS) for x in folder.glob(depth + name)]
+        files = [x for x in files if x.name != "spike_times.npy" or phy.clusters_in(x.parent)]
+        if files:
+            in_planes = {x for x in files if depth and x.parent in suite2p.planes(x.parents[1])}
+            tops = {x.parents[1] for x in in_planes}
+            return sorted(tops | {x for x in files if x.parents[1] not in tops})
+    return []
+
+
+def _sessions(folder: Path) -> list[Path]:
+    """Return the files of formats that hold a whole session."""
+    whole = [x for x in READERS if hasattr(x, "tracking") and x not in _ANY_CONTENT]
+    return [
+        file
+        for file in visible_files(folder)
+        if any(file.name.lower().endswith(x.ENDINGS[0]) for x in whole)
+    ]
+
+
+def _role(file: Path) -> str | None:
+    if not any(file.name.lower().endswith(reader.ENDINGS) for reader in _ANY_CONTENT):
+        return None
+    name = " ".join(columns.words(file.stem))
+    return next((role for role, pattern in _ROLES if re.search(pattern, name)), None)
+
+
+def _is_output(file: Path) -> bool:
+    theirs = r"(spike|channel|pc|template|kept|cluster)_\w+\.(npy|tsv)"
+    return bool(re.fullmatch(theirs, file.name))

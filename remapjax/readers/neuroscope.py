@@ -1,105 +1,142 @@
 """Neuroscope files: `.whl` positions, with `.res` and `.clu` for each shank or merged."""
 
+import contextlib
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 
 from remapjax._core.checks import InputError, require
-from remapjax.readers.contents import Contents, visible_files
+from remapjax.readers.contents import Cells, Tracking, grouped, visible_files
 from remapjax.readers.options import Reading
+from remapjax.readers.text import lines_of
 
-NAME, ENDINGS, OPTIONS = "Neuroscope files", (".whl",), ("frame_rate", "sample_rate")
+NAME, ENDINGS = "Neuroscope files", (".whl", ".res", *(f".res.{shank}" for shank in range(100)))
 _SAMPLES_A_FRAME = 512
 _LOST, _LOST_ON_SOME_RIGS = -1, 1023
 _FIRST_CELL = 2  # Cluster 0 is artefacts, and 1 is unsorted spikes.
 
 
-def read(source: Path, options: Reading) -> Contents:
-    """Read the session of a `.whl` file, or of a folder's only one."""
-    files = {x.name.lower(): x for x in visible_files(source if source.is_dir() else source.parent)}
-    found = (
-        [x for x in files.values() if x.suffix.lower() == ".whl"] if source.is_dir() else [source]
-    )
-    require(
-        len(found) == 1,
-        f"{source} holds {len(found)} sessions: name one by its position file, such as {found[0]}",
-    )
-    base = found[0].stem.lower()
+class _Session:
+    """The files that share a name with one of them."""
 
-    def beside(suffix: str) -> Path | None:
+    def __init__(self, source: Path) -> None:
+        self._files = {file.name.lower(): file for file in visible_files(source.parent)}
+        self._base = re.sub(r"\.(whl|res(\.\d+)?)$", "", source.name.lower())
+        pattern = rf"{re.escape(self._base)}\.(?:res|clu)\.(\d+)"
+        self.shanks = sorted(
+            {int(x[1]) for name in self._files if (x := re.fullmatch(pattern, name))}
+        )
+        self.merged = {f"{self._base}.res", f"{self._base}.clu"} <= self._files.keys()
+
+    def beside(self, suffix: str) -> Path | None:
         """Find a file of this session or, as `<day>_<n>` is one phase, of its day."""
-        return files.get(base + suffix) or files.get(re.sub(r"_\d+$", "", base) + suffix)
+        day = re.sub(r"_\d+$", "", self._base)
+        return self._files.get(self._base + suffix) or self._files.get(day + suffix)
 
-    shanks = {
-        int(match[1])
-        for name in files
-        if (match := re.fullmatch(rf"{re.escape(base)}\.(?:res|clu)\.(\d+)", name))
-    }
-    merged = f"{base}.res" in files and f"{base}.clu" in files
-    require(merged or shanks, f"there are no .res and .clu files beside {found[0].name}")
-    notes = ["the merged .res and .clu are read, not those by shank"] if merged and shanks else []
-    rate = options.sample_rate or _sample_rate(beside(".xml"), beside(".par"))
-    described = beside(".des") if merged else None
-    labels = described.read_text("utf-8-sig", "replace").rstrip().splitlines() if described else []
-    types = {f"C{i + _FIRST_CELL}": label.strip() for i, label in enumerate(labels)}
+    def pairs(self) -> Iterator[tuple[str, Path, Path]]:
+        """Yield the start of each shank's names, with its `.res` and `.clu`."""
+        for shank in [None] if self.merged else self.shanks:
+            names = [
+                f"{self._base}.{x}{'' if self.merged else f'.{shank}'}" for x in ("res", "clu")
+            ]
+            for name in names:
+                require(name in self._files, f"{name} is missing: a shank needs .res and .clu")
+            yield "C" if self.merged else f"S{shank}C", self._files[names[0]], self._files[names[1]]
 
+    def sample_rate(self, options: Reading) -> float:
+        """Return the spikes' samples a second."""
+        return options.sample_rate or _sample_rate(self.beside(".xml"), self.beside(".par"))
+
+
+def tracking(source: Path, options: Reading, notes: list[str]) -> Tracking:
+    """Read a `.whl` file. Its rate is the user's, or else the `.xml`'s, or else the usual one."""
+    require(source.suffix.lower() == ".whl", f"{source} holds spikes: name the .whl file")
+    positions = _positions(source, notes)
+    if options.frame_rate or options.times:
+        return Tracking(positions)
+    return Tracking(
+        positions, np.arange(len(positions)) / _frame_rate(source, len(positions), options, notes)
+    )
+
+
+def cells(source: Path, options: Reading, notes: list[str]) -> Cells | None:
+    """Read the `.res` and `.clu` files of a session."""
+    session = _Session(source)
+    if not (session.merged or session.shanks):
+        return None
+    if session.merged and session.shanks:
+        notes.append("the merged .res and .clu are read, not those by shank")
+    rate, described = (
+        session.sample_rate(options),
+        session.beside(".des") if session.merged else None,
+    )
+    kinds = "".join(lines_of(described)).rstrip().splitlines() if described else []
+    labels = {f"C{i + _FIRST_CELL}": {kind.strip()} for i, kind in enumerate(kinds)}
     # A cell that is silent in this phase is still one of the day's cells.
-    cells = {name: np.zeros(0) for name in types}
-    last, spikes, noise = 0.0, 0, 0
-    for shank in [None] if merged else sorted(shanks):
-        pair = [f"{base}.{kind}" if merged else f"{base}.{kind}.{shank}" for kind in ("res", "clu")]
-        for name in pair:
-            require(name in files, f"{name} is missing: each shank needs both .res and .clu")
-        samples, clusters = _spikes(files[pair[0]], files[pair[1]])
-        last, spikes = max(last, samples.max(initial=0) / rate), spikes + len(samples)
-        noise += int((clusters < _FIRST_CELL).sum())
-        order = np.argsort(clusters, kind="stable")
-        numbers, firsts = np.unique(clusters[order], return_index=True)
-        for number, members in zip(numbers, np.split(order, firsts)[1:], strict=True):
-            if number >= _FIRST_CELL:
-                name = f"C{number}" if merged else f"S{shank}C{number}"
-                require(
-                    not types or name in types,
-                    f"{described} describes {len(types)} cells, but there is a cluster {number}",
-                )
-                cells[name] = samples[members] / rate
-    require(cells, f"no spike is in a cluster from {_FIRST_CELL} up: 0 and 1 are noise")
+    trains, noise = {name: np.zeros(0) for name in labels}, 0
+    for prefix, res, clu in session.pairs():
+        samples, clusters = _spikes(res, clu)
+        sorted_ones = clusters >= _FIRST_CELL
+        noise += int((~sorted_ones).sum())
+        for number, train in grouped(samples[sorted_ones], clusters[sorted_ones]).items():
+            require(
+                not labels or f"{prefix}{number}" in labels,
+                f"{described} describes {len(labels)} cells, but there is a cluster {number}",
+            )
+            trains[f"{prefix}{number}"] = train / rate
+    require(trains, f"no spike is in a cluster from {_FIRST_CELL} up: 0 and 1 are noise")
     if noise:
         notes.append(f"{noise:,} spikes in clusters 0 and 1 are noise, and not read")
+    return Cells(trains, labels=labels)
 
-    positions = _positions(found[0], notes)
-    frame_rate = options.frame_rate or rate / _SAMPLES_A_FRAME
-    duration = len(positions) / frame_rate
-    if not options.frame_rate:
-        # A rig of 480 samples a row would otherwise drift by a minute in a session, unseen.
-        require(
-            abs(duration - last) <= max(0.01 * duration, 10 * last / spikes),
-            f"a .whl file has no times. At the usual {_SAMPLES_A_FRAME} samples a row it lasts "
-            f"{duration:,.0f} s, but the spikes last {last:,.0f} s: give --frame-rate in Hz "
-            f"({frame_rate:g} for {_SAMPLES_A_FRAME} samples a row, {rate / 480:.8g} for 480)",
-        )
-        notes.append(
-            f"rows are taken as {_SAMPLES_A_FRAME} samples at {rate:g} Hz, as the spikes fit"
-        )
-    return Contents(
-        np.arange(len(positions)) / frame_rate, positions, cells, notes, cell_types=types
+
+def _frame_rate(source: Path, rows: int, options: Reading, notes: list[str]) -> float:
+    session = _Session(source)
+    xml = session.beside(".xml")
+    if stated := _stated(xml, "files/file[extension='whl']/samplingRate"):
+        notes.append(f"rows are {stated:g} Hz, as {getattr(xml, 'name', '')} says")
+        return stated
+    # The camera's rate is not the file's if it was resampled, and some rigs use 480 samples a row.
+    # Either would drift by a minute in a session, so a rate must make tracking end with the spikes.
+    spikes = [_numbers(res, np.int64) for _, res, _ in session.pairs()]
+    count = sum(samples.size for samples in spikes)
+    require(count, "a .whl file has no times, and no spikes beside it: give --frame-rate in Hz")
+    rate = session.sample_rate(options)
+    last, usual = max(samples.max(initial=0) for samples in spikes) / rate, rate / _SAMPLES_A_FRAME
+    for guess, words in [
+        (_stated(xml, "video/samplingRate"), "the video's rate"),
+        (usual, f"{_SAMPLES_A_FRAME} samples at {rate:g} Hz"),
+    ]:
+        if guess and abs(rows / guess - last) <= max(0.01 * rows / guess, 10 * last / count):
+            notes.append(f"rows are taken as {guess:g} Hz ({words}), as the spikes fit")
+            return guess
+    raise InputError(
+        f"a .whl file has no times. At the usual {_SAMPLES_A_FRAME} samples a row it lasts "
+        f"{rows / usual:,.0f} s, but the spikes last {last:,.0f} s: give --frame-rate in Hz "
+        f"({usual:g} for {_SAMPLES_A_FRAME} samples a row, {rate / 480:.8g} for 480)"
     )
+
+
+def _stated(xml: Path | None, path: str) -> float:
+    """Return a rate in the `.xml`, or 0 if it gives none."""
+    try:
+        return max(0.0, float(ElementTree.parse(xml).findtext(path) or "")) if xml else 0.0
+    except (ElementTree.ParseError, ValueError):
+        return 0.0
 
 
 def _sample_rate(xml: Path | None, par: Path | None) -> float:
     file = xml or par
     if file is None:
         raise InputError("no .xml or .par file gives the spikes' sampling rate: give --sample-rate")
-    try:
-        if xml:
-            rate = float(ElementTree.parse(xml).findtext("acquisitionSystem/samplingRate") or "")
-        else:  # The second line starts with the sampling interval in microseconds.
-            rate = 1e6 / float(file.read_text().splitlines()[1].split()[0])
-    except (ElementTree.ParseError, ValueError, IndexError, ZeroDivisionError):
-        rate = 0.0
+    rate = _stated(xml, "acquisitionSystem/samplingRate")
+    if not xml:  # The second line starts with the sampling interval in microseconds.
+        with contextlib.suppress(ValueError, IndexError, ZeroDivisionError):
+            rate = 1e6 / float([*lines_of(file)][1].split()[0])
     require(1e3 <= rate <= 1e6, f"{file} gives no sampling rate: give --sample-rate in Hz")
     return rate
 

@@ -1,101 +1,267 @@
-"""NWB 2 files, through pynwb: the Units table, and one SpatialSeries."""
+"""NWB 2 files, through pynwb: a position, and a Units table or deconvolved imaging."""
 
+import contextlib
+import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from remapjax._core.checks import InputError, listed, require, suggestion
-from remapjax.readers.contents import Contents, visible_files, within
+from remapjax._core.checks import InputError, listed, require
+from remapjax.readers import columns, poses
+from remapjax.readers.contents import METRES, Cells, Tracking, damage_named, one_of
 from remapjax.readers.options import Reading
+from remapjax.readers.position_tables import require_level, spread
+from remapjax.readers.suite2p import region_labels
 
-NAME, ENDINGS, OPTIONS = "NWB files", (".nwb",), ("position",)
+NAME, ENDINGS, SETTLES = "NWB files", (".nwb",), ("frame_rate", "likelihood")
+_NAMES = "unit_name", "cell_name", "name", "cell_id", "unit_id"
+_NUMBERS = "original_cluster_id", "cluster_id", "shank_unit_id"
+_GROUPS = "shank_id", "shank", "tetrode", "probe", "electrode_group", "group_name"
+_LABELS = {"cell_type", "unit_type", "quality", "cluster_quality", "kslabel", "group", "label"}
+_DECONVOLVED = re.compile("deconv|event|spk|spike", re.IGNORECASE)
+_POSITION = {"position", "positions", "pos", "location", "x", "y", "xy", "linearized", "linearised"}
 
 
-def read(source: Path, options: Reading) -> Contents:
-    """Read a file, or a folder's only one."""
+def tracking(source: Path, options: Reading, notes: list[str]) -> Tracking:
+    """Read the series, and the columns of it, that `position` names; by default the only one."""
+    asked = [part.strip() for part in re.split("[,:]", options.position or "") if part.strip()]
+    picks = [int(part) - 1 for part in asked if part.isdecimal()]
+    with _opened(source) as file:
+        found = _positions(file, [part for part in asked if not part.isdecimal()])
+        first, *others = found.values()
+        times = _times(first, options.frame_rate, "frame-rate", notes)
+        parts = [_coordinates(name, series, len(times)) for name, series in found.items()]
+        require(
+            all(np.allclose(_times(x, options.frame_rate, "", []), times, 0, 1e-3) for x in others),
+            f"{' and '.join(found)} have different times",
+        )
+        require(
+            len({METRES.get(x.unit.lower(), x.unit) for x in found.values()}) == 1,
+            f"{' and '.join(found)} have different units",
+        )
+        notes.append(f"positions are from {' and '.join(found)}")
+        positions = _on_the_floor(np.hstack(parts), picks, notes)
+        if (scores := getattr(first, "confidence", None)) is not None:  # The ndx-pose extension.
+            positions = poses.confident(positions, scores[:], "confidence", options, notes)
+        else:
+            poses.require_no_cut(options)
+        return Tracking(positions, times, unit=first.unit, valid=_valid_times(file, notes))
+
+
+def cells(source: Path, options: Reading, notes: list[str]) -> Cells | None:
+    """Read the Units table or imaging series that `series` names; by default the only one."""
+    with _opened(source) as file:
+        from pynwb.misc import Units
+        from pynwb.ophys import RoiResponseSeries
+
+        units = {x: y for x, y in _objects(file, Units).items() if "spike_times" in y.colnames}
+        imaging = _objects(file, RoiResponseSeries)
+        if options.series:
+            known = units | imaging
+            names = [
+                one_of(known, x.strip(), "series", "series") for x in options.series.split(",")
+            ]
+        elif units and not options.activity:
+            names = [one_of(units, None, "Units table", "series")]
+        else:
+            names = [name for name in imaging if _DECONVOLVED.search(name)]
+            if not names:
+                traces = f": for {listed(imaging)}, see --series" if imaging else ""
+                notes.append(f"the file has no spike times or deconvolved activity{traces}")
+                return None
+            if len({name.rpartition("/")[0] for name in names}) > 1 or _overlap(imaging, names):
+                one_of(names, None, "deconvolved series", "series")
+        notes.append(f"cells are from {listed(names)}")
+        if names[0] in units:
+            require(len(names) == 1, "series must name one Units table")
+            return _units(source, units[names[0]])
+        return _imaging(source, {name: imaging[name] for name in names}, options, notes)
+
+
+@contextlib.contextmanager
+def _opened(source: Path) -> Iterator[Any]:
     try:
         import pynwb
     except ImportError:
         raise InputError(
             'NWB files need pynwb: run `pip install pynwb`, or `pip install ".[nwb]"` in a clone'
         ) from None
-    if source.is_dir():
-        files = [file for file in visible_files(source) if file.suffix.lower() == ".nwb"]
-        require(len(files) == 1, f"{source} holds {len(files)} NWB files: name one")
-        source = files[0]
-    try:
-        # pynwb warns of schema versions and metadata that nothing here uses.
-        with warnings.catch_warnings(action="ignore"), pynwb.NWBHDF5IO(source, "r") as stream:
-            return _contents(stream.read(), options.position)
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # pynwb raises many kinds for a damaged or older file.
-        raise InputError(
-            f"{source} cannot be read: it is truncated, damaged or not NWB 2 ({error!s:.200})"
-        ) from None
+    # pynwb warns of schema versions and metadata that nothing here uses.
+    with (
+        damage_named(source, "NWB 2"),
+        warnings.catch_warnings(action="ignore"),
+        pynwb.NWBHDF5IO(source, "r") as stream,
+    ):
+        yield stream.read()
 
 
-def _contents(file: Any, asked: str | None) -> Contents:
-    name, series = _position(file, asked)
-    positions = np.array(series.get_data_in_units(), float)  # data x conversion + offset
-    times = np.asarray(series.get_timestamps()[:])
-    require(
-        len(times) == len(positions) and positions.ndim <= 2,
-        f"{name} has {len(times):,} times for positions of shape {positions.shape}",
-    )
-    positions, notes = positions.reshape(len(times), -1), [f"positions are from {name}"]
-    if positions.shape[1] > 2:
-        notes.append(f"of its {positions.shape[1]} columns, the first two are taken as x and y")
-    positions = np.ascontiguousarray(positions[:, :2])
-    if file.invalid_times is not None:
-        edges = [file.invalid_times[edge][:] for edge in ("start_time", "stop_time")]
-        invalid = within(times, np.column_stack(edges))
-        positions[invalid] = np.nan
-        notes.append(f"{invalid.sum():,} frames in the file's invalid_times are lost")
-
-    units = file.units
-    if units is None or "spike_times" not in units.colnames:
-        notes.append("the file has no spike times; Recording.from_activity takes imaging")
-        return Contents(times, positions, {}, notes, series.unit)
-    names = [str(number) for number in units.id[:]]
-    require(len({*names}) == len(names), "several units share an id, so they cannot be told apart")
-
-    def column(key: str, convert: Any) -> dict[str, Any]:
-        rows = range(len(names) if key in units.colnames else 0)
-        return {names[row]: convert(units[key][row]) for row in rows}
-
-    return Contents(
-        times,
-        positions,
-        column("spike_times", np.asarray),
-        notes,
-        series.unit,
-        cell_types=column("cell_type", lambda x: x.decode() if isinstance(x, bytes) else str(x)),
-        observed=column("obs_intervals", lambda edges: np.reshape(edges, (-1, 2))),
-    )
-
-
-def _position(file: Any, asked: str | None) -> tuple[str, Any]:
-    """Return the series asked for, or the only one that can be the animal's position."""
-    from pynwb.behavior import CompassDirection, EyeTracking, SpatialSeries
-
+def _objects(file: Any, kind: type) -> dict[str, Any]:
+    """Return the objects of one kind by their paths, wherever they lie."""
     found = {}
-    for series in file.objects.values():
-        if isinstance(series, SpatialSeries):
+    for item in file.objects.values():
+        if isinstance(item, kind):
             parts: list[str] = []
-            holder = series
+            holder: Any = item
             while holder is not file:
                 parts, holder = [holder.name, *parts], holder.parent
-            angular = series.unit.lower().startswith(("rad", "deg"))
-            if not (angular or isinstance(series.parent, CompassDirection | EyeTracking)):
-                found["/".join(parts)] = series
-    require(found, "the file has no position: it holds no SpatialSeries of the animal's place")
-    names = sorted(name for name in found if not asked or f"/{name}".endswith(f"/{asked}"))
-    require(names, f"the file has no position {asked!r}. {suggestion(asked, found)}")
+            found["/".join(parts)] = item
+    return dict(sorted(found.items()))
+
+
+def _positions(file: Any, asked: list[str]) -> dict[str, Any]:
+    """Return the series asked for, the only one that can be the position, or its x and y."""
+    from pynwb import TimeSeries
+    from pynwb.behavior import CompassDirection, EyeTracking, SpatialSeries
+
+    every = _objects(file, TimeSeries)
+    placed = {
+        name: series
+        for name, series in every.items()
+        if not series.unit.lower().startswith(("rad", "deg"))
+        and not isinstance(series.parent, CompassDirection | EyeTracking)
+        and not {"eye", "pupil"} & {*columns.words(series.name)}
+    }
+    found = [name for name, series in placed.items() if isinstance(series, SpatialSeries)]
+    found = found or [name for name, x in placed.items() if _POSITION & {*columns.words(x.name)}]
+    if asked:
+        require(len(asked) <= 2, "position must name one series, or two that hold x and y")
+        return {x: every[x] for x in (one_of(every, y, "position", "position") for y in asked)}
+    others = f". If it is among {listed(every, 12)}, name it with --position" if every else ""
+    require(found, f"the file has no position{others}")
+    if len(found) == 2 and all(every[name].data.shape[1:] in ((), (1,)) for name in found):
+        x, y = (columns.words(name) for name in found)
+        if ["y" if word == "x" else word for word in x] == y:
+            return {name: every[name] for name in found}
+    name = one_of(found, None, "position", "position")
+    return {name: every[name]}
+
+
+def _times(series: Any, rate: float | None, option: str, notes: list[str]) -> np.ndarray:
+    """Return a series' times. The user's rate takes the place of one that the file states."""
+    if series.timestamps is not None:
+        if rate:
+            notes.append(f"--{option} is not used, as {series.name} has a time for each frame")
+        return np.asarray(series.timestamps[:])
+    if rate:
+        notes.append(f"the rate of {rate:g} Hz overrides the file's {series.rate:g}")
     require(
-        len(names) == 1,
-        f"the file has {len(names)} positions ({listed(names, 12)}): choose one with --position",
+        rate or series.rate >= 0.5,
+        f"{series.name} has a rate of {series.rate:.6g} Hz, which may be its period in seconds: "
+        f"give --{option} in Hz" + (f", such as {1 / series.rate:.6g}" if series.rate else ""),
     )
-    return names[0], found[names[0]]
+    return (series.starting_time or 0) + np.arange(len(series.data)) / (rate or series.rate)
+
+
+def _coordinates(name: str, series: Any, length: int) -> np.ndarray:
+    shape = series.data.shape
+    require(len(shape) <= 2 and shape[0] == length, f"{name} has {length:,} times for {shape}")
+    return np.array(series.get_data_in_units(), float).reshape(length, -1)
+
+
+def _on_the_floor(coordinates: np.ndarray, picks: list[int], notes: list[str]) -> np.ndarray:
+    count = coordinates.shape[1]
+    require(
+        len(picks) <= 2 and all(0 <= pick < count for pick in picks),
+        f"position must give one or two of the columns from 1 to {count}",
+    )
+    if count > 2 and not picks:
+        ranges = np.array([*map(spread, coordinates.T)])
+        require_level(ranges, [str(column + 1) for column in range(count)])
+        notes.append(f"of its {count} columns, the first two are taken as x and y")
+    return np.ascontiguousarray(coordinates[:, picks or slice(2)])
+
+
+def _valid_times(file: Any, notes: list[str]) -> np.ndarray | None:
+    if file.invalid_times is None or not len(file.invalid_times):
+        return None
+    starts, stops = (np.asarray(file.invalid_times[x][:]) for x in ("start_time", "stop_time"))
+    notes.append(f"frames in the file's {len(starts):,} invalid_times are lost")
+    order = np.argsort(starts)
+    ends = np.maximum.accumulate(stops[order])
+    valid = np.column_stack([np.append(-np.inf, ends), np.append(starts[order], np.inf)])
+    return valid[valid[:, 0] < valid[:, 1]]
+
+
+def _units(source: Path, table: Any) -> Cells:
+    names, are_rows = _names(table)
+
+    def column(key: str) -> dict[str, np.ndarray]:
+        rows = range(len(names) if key in table.colnames else 0)
+        return {names[row]: np.asarray(table[key][row]) for row in rows}
+
+    return Cells(
+        column("spike_times"),
+        labels=dict(zip(names, _labels(table), strict=True)),
+        observed={name: edges.reshape(-1, 2) for name, edges in column("obs_intervals").items()},
+        numbered_in=source if are_rows else None,
+    )
+
+
+def _imaging(source: Path, planes: dict[str, Any], options: Reading, notes: list[str]) -> Cells:
+    times = _times(next(iter(planes.values())), options.activity_rate, "activity-rate", notes)
+    values, labels, are_rows = {}, {}, False
+    for path, series in planes.items():
+        rows, data = series.rois.data[:], np.asarray(series.data[:])
+        by_region = data.reshape(len(data), -1).T
+        by_region = by_region if len(by_region) == len(rows) else data
+        require(
+            len(by_region) == len(rows)
+            and abs(by_region.shape[1] - len(times)) <= (len(planes) > 1),
+            f"{path} has shape {data.shape}, for {len(times):,} times and {len(rows):,} regions",
+        )
+        (names, numbered), kinds = _names(series.rois.table), _labels(series.rois.table)
+        prefix, are_rows = f"{series.name}/" if len(planes) > 1 else "", are_rows or numbered
+        for row, activity in zip(rows, np.ascontiguousarray(by_region), strict=True):
+            values[prefix + names[row]], labels[prefix + names[row]] = activity, kinds[row]
+        times = times[: by_region.shape[1]]
+    values = {name: activity[: len(times)] for name, activity in values.items()}
+    return Cells(values, True, times, labels=labels, numbered_in=source if are_rows else None)
+
+
+def _overlap(imaging: dict[str, Any], names: list[str]) -> bool:
+    """Tell whether series share regions, as planes do not."""
+    regions = [(id(imaging[x].rois.table), row) for x in names for row in imaging[x].rois.data[:]]
+    return len({*regions}) < len(regions)
+
+
+def _names(table: Any) -> tuple[list[str], bool]:
+    """Return each row's name, and whether those are only the rows' numbers."""
+    known = {name.lower(): name for name in table.colnames}
+    names, numbers, groups = (
+        [_texts(table, known[key]) for key in keys if key in known]
+        for keys in (_NAMES, _NUMBERS, _GROUPS)
+    )
+    # Cluster numbers start again on each shank.
+    on_shanks = [list(map("-".join, zip(groups[0], x, strict=True))) for x in numbers if groups]
+    given = names + (on_shanks or numbers)
+    distinct = [x for x in (*given, [str(row) for row in table.id[:]]) if len({*x}) == len(x)]
+    require(distinct, "several cells share an id, so they cannot be told apart")
+    counting = [[str(first + row) for row in range(len(table))] for first in (0, 1)]
+    real = [names for names in distinct if names not in counting]
+    return (real or distinct)[0], not real
+
+
+def _labels(table: Any) -> list[set[str]]:
+    labels: list[set[str]] = [set() for _ in range(len(table))]
+    for name in table.colnames:
+        if name.lower() in ("iscell", "is_cell", "accepted", "rejected"):
+            flags = np.asarray(table[name][:]) != 0
+            found = region_labels(~flags if name.lower() == "rejected" else flags)
+        elif name.lower() in _LABELS:
+            found = [set() if x.isdecimal() else {x} - {""} for x in _texts(table, name)]
+        else:
+            continue
+        labels = [old | new for old, new in zip(labels, found, strict=True)]
+    return labels
+
+
+def _texts(table: Any, column: str) -> list[str]:
+    def spell(value: Any) -> str:
+        if isinstance(value, bytes):
+            return value.decode()
+        return f"{value:.15g}" if isinstance(value, float) else str(getattr(value, "name", value))
+
+    return [spell(value).strip() for value in table[column][:]]

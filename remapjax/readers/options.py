@@ -18,20 +18,29 @@ class Reading:
         max_speed: Speed in m/s past which a move counts as a tracking jump.
         cells: The cells to keep, by name or by a pattern such as 'T1C*'. The option can be
             repeated. By default, all.
-        cell_types: The types to keep, from a .des file or NWB's cell_type. The option can be
-            repeated. By default, all.
-        position: An NWB series, a DeepLabCut body part, or a table's columns as X,Y or TIME,X,Y.
+        cell_types: The labels of the cells to keep, such as good or pyramidal. The option can be
+            repeated. By default, all but noise and rejected regions.
+        position: A body part, as PART or ANIMAL/PART; a table's columns or a MATLAB file's
+            variables, as X,Y or TIME,X,Y; or an NWB series, two of them, or SERIES:1,3 for its
+            columns. By default, the only one.
+        spikes: Where the spikes are: a table, a Kilosort or Phy folder, or a file of another
+            format. By default, beside the positions.
+        activity: Where binned activity is: a table, a suite2p folder, or an NWB or MATLAB file.
+            By default, beside the positions.
+        series: The MATLAB variable, NWB Units table or NWB imaging series that holds the cells.
             By default, the only one.
-        spikes: A table of spike times. By default, the one so named in a folder.
-        activity: A table with a column of binned activity for each cell. By default, the one so
-            named in a folder.
         times: A table of frame times, for positions that have none. By default, the one so named
             in a folder.
-        likelihood: DeepLabCut frames below this count as lost. By default 0.9.
-        frame_rate: Of positions that have no times, in Hz. By default, Neuroscope's 512 samples a
-            row if the spikes fit that.
-        sample_rate: Of spike times that are sample numbers, in Hz. By default, from .xml or .par.
-        time_scale: Seconds per time unit, in tables whose header names none. By default 1.
+        activity_times: The same, for the activity. By default it has the positions' frames.
+        likelihood: Frames whose score is below this count as lost. By default 0.9 for
+            DeepLabCut's likelihood, and 0.5 for other scores.
+        frame_rate: Of positions that have no time for each frame, in Hz. By default, what the file
+            states.
+        activity_rate: The same, for the activity, whose first frame is then at 0 s. By default it
+            has the positions' frames, or else the rate that its file states.
+        sample_rate: Of spike times that are sample numbers, in Hz. By default, from params.py,
+            .xml or .par.
+        time_scale: Seconds per time unit, in tables and MATLAB files that name none. By default 1.
     """
 
     scale: float | None = None
@@ -42,9 +51,12 @@ class Reading:
     position: str | None = None
     spikes: Path | None = None
     activity: Path | None = None
+    series: str | None = None
     times: Path | None = None
+    activity_times: Path | None = None
     likelihood: float | None = None
     frame_rate: float | None = None
+    activity_rate: float | None = None
     sample_rate: float | None = None
     time_scale: float | None = None
 
@@ -54,11 +66,11 @@ class Reading:
 
     def check(self) -> None:
         """Refuse a scale or rate that is not above 0."""
-        for name in self.given().keys() & {"scale", "frame_rate", "sample_rate", "time_scale"}:
-            checks.positive(name, getattr(self, name))
+        for name in self.given().keys() & NUMBERS:
+            require = checks.non_negative if name == "likelihood" else checks.positive
+            require(name, getattr(self, name))
 
 
 NAMES = [field.name for field in fields(Reading)]
 FILES = [field.name for field in fields(Reading) if field.type == Path | None]
 NUMBERS = [field.name for field in fields(Reading) if field.type in (float, float | None)]
-FOR_EVERY_FORMAT = "scale", "max_gap", "max_speed", "cells", "cell_types"

@@ -21,6 +21,7 @@ _BESIDE_COUNTERS = {"s", "sec", "seconds", "ms", "min", "minutes", "h", "hours",
 # Dates as numbers: MATLAB's, Excel's, Unix's in seconds and milliseconds, and yyyymmdd.
 _CLOCKS = (7.2e5, 7.7e5), (3.2e4, 6e4), (5e8, 5e9), (5e11, 5e12), (1.98e7, 2.1e7)
 _LEAST_RISING = 5
+MAX_VISITS = 100_000
 
 
 class Visits(NamedTuple):
@@ -65,7 +66,7 @@ def read_visits(
         radians: Cues that are angles in radians.
         labels: Columns that name contexts, and so are not cues.
     """
-    table = read_table(Path(source).expanduser())
+    table = read_table(Path(source).expanduser(), most_rows=MAX_VISITS)
     units = {table.find(name): "degrees" for name in degrees}
     for column in map(table.find, radians):
         require(column not in units, f"{table.name(column)} cannot be both degrees and radians")
@@ -82,7 +83,7 @@ def read_visits(
             reason = "not chosen" if columns else _why_not_a_cue(table, column)
         if not reason:
             cues[column] = table.numbers(column)
-        elif table.names[column] or any(table.columns[column]):
+        elif table.names[column] or not table.is_empty(column):
             unused[table.name(column)] = reason
     reasons = "; ".join(f"{name} is {reason}" for name, reason in unused.items())
     require(cues, f"{table.source} has no cue ({reasons}): name the cues with --columns")
@@ -100,7 +101,7 @@ def read_visits(
 
 def _why_not_a_cue(table: Table, column: int) -> str:
     if not table.is_numeric(column):
-        return "text or dates" if any(table.columns[column]) else "empty"
+        return "empty" if table.is_empty(column) else "text or dates"
     spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", table.names[column])
     words = re.findall(r"[^\W\d_]+", spaced.lower())
     if _WHEN & {*words}:

@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike, require
 from remapjax.space import Arena, TrackedPath
+from remapjax.space.clock import in_order, pace
 
 Events = Iterator[tuple[np.ndarray, np.ndarray | None]]
 """For each cell, when or where it was active, and by how much. None means one spike each."""
@@ -96,7 +97,7 @@ class Binned:
     Attributes:
         times: The middle of each bin, in seconds.
         columns: Each cell's activity in each bin.
-        interval: The median time between bins.
+        interval: The time between bins.
         max_gap: Rows further apart than this leave a gap.
         counted: Whether every value is a whole number, and so a count of events.
     """
@@ -110,6 +111,8 @@ class Binned:
     @classmethod
     def of(cls, times: np.ndarray, cells: Mapping[str, np.ndarray], max_gap: float) -> "Binned":
         """Check each cell's values, and leave out the rows in which any is missing."""
+        with checks.about("the activity"):
+            times = in_order(times)
         whole, counted = np.isfinite(times), True
         for name, column in cells.items():
             found = np.isfinite(column)
@@ -118,20 +121,20 @@ class Binned:
                 f"the activity of cell {name} is missing in {(~found).mean():.0%} of its rows: "
                 "write 0 where it was silent, or leave the cell out",
             )
-            require(
-                not (column < 0).any(),
-                f"the activity of cell {name} falls to {np.nanmin(column):g}: give counts, events "
-                "or deconvolved activity, which are never negative, and not dF/F or z-scores",
-            )
+            if (column < 0).any():
+                raise checks.InputError(
+                    f"the activity of cell {name} falls to {np.nanmin(column):g}: give counts, "
+                    "events or deconvolved activity, which are never negative, and not dF/F or "
+                    "z-scores"
+                )
             whole &= found
-            counted = counted and not (column[found] % 1).any()
+            counted = counted and (column.dtype.kind != "f" or not (column[found] % 1).any())
         steps = np.diff(times[np.isfinite(times)])
-        require((steps >= 0).all(), "the times of the activity must not run backwards")
         require(
             2 * whole.sum() > len(whole) and steps.any(),
             f"only {whole.sum():,} of {len(whole):,} rows of activity have a time and every cell",
         )
-        interval = float(np.median(steps[steps > 0]))
+        interval = pace(times).interval
         rows = slice(None) if whole.all() else whole
         columns = tuple(column[rows] for column in cells.values())
         return cls(times[rows], columns, interval, max(max_gap, 1.9 * interval), counted)

@@ -1,5 +1,6 @@
 """Tracking as it was recorded, in metres, and the check that it can be."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,23 +22,42 @@ class Frames(NamedTuple):
     positions: Float[np.ndarray, "time xy"]
     max_gap: float
     max_speed: float
+    valid: Float[np.ndarray, "intervals 2"] | None = None
 
     @classmethod
     def of(
-        cls, times: ArrayLike, positions: ArrayLike, scale: float, max_gap: float, max_speed: float
+        cls,
+        times: ArrayLike,
+        positions: ArrayLike,
+        scale: float,
+        max_gap: float,
+        max_speed: float,
+        valid: ArrayLike = None,
     ) -> "Frames":
         """Scale positions to metres, refusing those that cannot then be an animal's."""
         checks.positive("scale", scale)
         clock, places = as_samples(times, positions)
         _require_plausible(clock, places, scale)
-        return cls(clock, places * scale, float(max_gap), float(max_speed))
+        return cls(clock, places * scale, float(max_gap), float(max_speed), valid)
 
     def cleaned(self, without: Bool[np.ndarray, " time"] | None = None) -> TrackedPath:
         """Return the good samples, with some frames counted as lost."""
         places = self.positions
         places = places if without is None else np.where(without[:, None], np.nan, places)
         limits = {"max_gap": self.max_gap, "max_speed": self.max_speed}
-        return TrackedPath.from_samples(self.times, places, **limits)
+        return TrackedPath.from_samples(self.times, places, **limits, valid=self.valid)
+
+
+def in_all(supports: Sequence[np.ndarray]) -> Float[np.ndarray, "intervals 2"]:
+    """Return the intervals that lie within each of several lists of (intervals, 2)."""
+    edges = np.unique(np.concatenate([support.ravel() for support in supports]))
+    inside = np.ones(max(len(edges) - 1, 0), bool)
+    for starts, ends in {x.tobytes(): np.sort(x, axis=0).T for x in supports}.values():
+        inside &= np.searchsorted(starts, edges[:-1], "right") > np.searchsorted(
+            ends, edges[:-1], "right"
+        )
+    changes = np.flatnonzero(np.diff(inside, prepend=False, append=False))
+    return edges[changes].reshape(-1, 2)
 
 
 def _require_plausible(

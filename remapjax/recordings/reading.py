@@ -1,96 +1,163 @@
-"""From a lab's files to a `Recording`."""
+"""From a lab's files to a `Recording`: any source of positions, with any source of cells."""
 
 import math
-from collections.abc import Sequence
+import unicodedata
+from collections import Counter
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from remapjax._core import checks
-from remapjax._core.checks import listed, require, suggestion
-from remapjax.readers import formats
-from remapjax.readers.contents import METRES, Contents, within
+from remapjax._core.checks import InputError, listed, require, suggestion
+from remapjax._core.words import counted
+from remapjax.readers import clocks, formats, tabular
+from remapjax.readers.contents import METRES, NOT_CELLS, Cells, Tracking
 from remapjax.readers.options import FILES, NAMES, Reading
 from remapjax.recordings.activity import Binned, Spikes
-from remapjax.recordings.frames import Frames
+from remapjax.recordings.frames import Frames, in_all
 from remapjax.recordings.recording import Recording, assemble, choose
 
 File = str | PathLike[str]
 
 
 def read(source: File, **options: Any) -> Recording:
-    """Read one session: NWB 2, Neuroscope, Moser-lab MATLAB, DeepLabCut or plain tables.
+    """Read one session, in any of the manual's formats.
 
     Args:
         source: The session's folder, or the file that holds its positions.
-        **options: Any of `Reading`'s, such as `scale=0.01` for positions in centimetres.
+        **options: Any of `Reading`'s, such as `scale=0.01` for positions in centimetres, or
+            `spikes="kilosort4"` for cells that lie elsewhere.
     """
     path = Path(source).expanduser()
     for name in options:
         require(name in NAMES, f"there is no option {name!r}. {suggestion(name, NAMES)}")
     require(path.exists(), f"{path}: no such file or folder")
     options |= {name: Path(options[name]).expanduser() for name in FILES if options.get(name)}
-    asked, reader = Reading(**options), formats.reader_of(path)
+    notes: list[str] = []
     with checks.about(path):
-        for name in formats.unused_options(reader):
-            require(getattr(asked, name) is None, f"{name} does not apply to {reader.NAME}")
-        asked.check()
-        contents = _chosen(reader.read(path, asked), asked.cells or (), asked.cell_types or ())
-        scale = _scale(contents, asked.scale)
-        frames = Frames.of(
-            contents.times, contents.positions, scale, asked.max_gap, asked.max_speed
-        )
-        if contents.activity_times is None:
-            held: Spikes | Binned = Spikes.of(contents.cells.items())
+        (asked := Reading(**options)).check()
+        file, asked = formats.locate(path, asked, notes)
+        if file is None:
+            _refuse_without_positions(path, asked)
+        tracking = formats.reader_of(file).tracking(file, asked, notes)
+        times, scale = clocks.of_tracking(tracking, asked, notes), _scale(tracking, asked, notes)
+        if asked.frame_rate and tracking.times is not None and formats.reader_of(file) is tabular:
+            notes.append("--frame-rate is not used, as the table has a time for each frame")
+        found = _cells(file, path, asked, notes)
+        cells, left_out = _chosen(found, asked, notes)
+        valid = _valid_times(tracking, cells, notes)
+        frames = Frames.of(times, tracking.positions, scale, asked.max_gap, asked.max_speed, valid)
+        if cells.binned:
+            rows = clocks.of_activity(cells, tracking, frames.times, asked, notes)
+            held: Spikes | Binned = Binned.of(rows, cells.values, asked.max_gap)
         else:
-            held = Binned.of(contents.activity_times, contents.cells, asked.max_gap)
-        recording = assemble(frames, held, list(contents.cells), False, contents.notes)
-    return replace(recording, source=str(path))
+            held = Spikes.of(cells.values.items())
+        recording = assemble(frames, held, list(cells.values), False, notes)
+    numbered_in = str(cells.numbered_in.resolve()) if cells.numbered_in else ""
+    return replace(recording, source=str(path), left_out=left_out, numbered_in=numbered_in)
 
 
-def _chosen(contents: Contents, cells: Sequence[str], types: Sequence[str]) -> Contents:
-    """Keep the cells asked for, and the frames at which they were all being recorded."""
-    names, known = list(contents.cells), dict.fromkeys(contents.cell_types.values())
-    for kind in (types := [types] if isinstance(types, str) else types):
-        require(known, "cell_types needs a .des file, or a column named cell_type")
-        require(kind in known, f"no cell is of type {kind!r}. {suggestion(kind, known)}")
-    if types:
-        names = [name for name in names if contents.cell_types[name] in types]
-    elif len(known) > 1:
-        contents.notes.append(f"cells of every type are used ({listed(known, 12)}): see cell_types")
-    names = choose(names, cells) if cells else names
-    if cells and (left_out := sorted(contents.cells.keys() - names)):
-        contents.notes.append(f"cells left out: {listed(left_out)}")
-    seen = np.ones(len(contents.times), bool)
-    for name in contents.observed.keys() & names:
-        seen &= within(contents.times, contents.observed[name])
-    require(seen.any(), "there is no time at which all these cells were recorded: choose cells")
-    if not seen.all():
-        contents.notes.append(
-            f"{(~seen).sum():,} frames are lost: not every cell was recorded then"
+def _cells(positions: Path, source: Path, options: Reading, notes: list[str]) -> Cells:
+    """Read the cells that the options name, or else those that go with the positions."""
+    named = options.spikes or options.activity
+    file = formats.cells_in(named) if named else positions
+    reader = formats.reader_of(file)
+    found = None
+    if reader is tabular:
+        found = tabular.cells(file, options, notes, beside_positions=file.samefile(positions))
+    elif hasattr(reader, "cells"):
+        found = reader.cells(file, options, notes)
+    if found is None and not named and source.is_dir() and formats.sorted_in(source):
+        file = formats.cells_in(source)
+        found = formats.reader_of(file).cells(file, options, notes)
+    if found is None:
+        require(not named, f"{named} holds no cells")
+        notes.append("there are no cells: say where they are with --spikes, --activity or --series")
+    return found or Cells({})
+
+
+def _refuse_without_positions(path: Path, options: Reading) -> NoReturn:
+    known = "; ".join(
+        f"{x.NAME} (*{x.ENDINGS[0]})" for x in formats.READERS if hasattr(x, "tracking")
+    )
+    named = options.spikes or options.activity or (path if path.is_file() else None)
+    if named is None:
+        raise InputError(
+            f"{path} is not a recording that remapjax reads: no file in it is named like "
+            f"positions.csv, so there is no position. Name the file that holds them: {known}"
         )
-        contents.positions[~seen] = np.nan
-    return replace(contents, cells={name: contents.cells[name] for name in names})
+    file = formats.cells_in(named)
+    cells, _ = _chosen(formats.reader_of(file).cells(file, options, []), options, [])
+    option = "activity" if cells.binned else "spikes"
+    raise InputError(
+        f"{path} has {counted(len(cells.values), 'cell')} and no position. Name the file of "
+        f"positions, and give --{option} {named if named.is_file() and path == named else path}"
+    )
 
 
-def _scale(contents: Contents, given: float | None) -> float:
-    stated = METRES.get(contents.unit.strip().lower())
+def _chosen(cells: Cells, options: Reading, notes: list[str]) -> tuple[Cells, dict[str, int]]:
+    """Keep the cells asked for, and count those that the file itself says are not cells."""
+    types = (
+        [options.cell_types] if isinstance(options.cell_types, str) else options.cell_types or []
+    )
+    labels = {
+        name: {x.casefold() for x in cells.labels.get(name, ())} - {""} for name in cells.values
+    }
+    known, wanted = (
+        Counter(x for some in labels.values() for x in some),
+        {x.casefold() for x in types},
+    )
+    for kind in types:
+        require(known, "cell_types needs labels: a .des file, Phy's groups, or a column of types")
+        require(kind.casefold() in known, f"no cell is of type {kind!r}. {suggestion(kind, known)}")
+    bad = {name: min(x) for name, some in labels.items() if (x := some & NOT_CELLS - wanted)}
+    names = [name for name in labels if name not in bad and (not types or labels[name] & wanted)]
+    require(names or not labels, f"every cell is labelled {listed(sorted({*bad.values()}))}")
+    kept = Counter(x for name in names for x in sorted(labels[name] - {"accepted"}))
+    if not types and len(kept) > 1:
+        counts = listed((f"{count:,} {kind}" for kind, count in kept.items()), 12)
+        notes.append(f"cells of every type are used ({counts}): see cell_types")
+    composed = {unicodedata.normalize("NFC", name): name for name in names}
+    require(len(composed) == len(names), "two cells have one name, spelled with different accents")
+    if options.cells:
+        names = [composed[name] for name in choose(list(composed), options.cells)]
+        if others := sorted({*composed.values()} - {*names}):
+            notes.append(f"cells left out: {listed(others)}")
+    values = {name: cells.values[name] for name in names}
+    return replace(cells, values=values), dict(Counter(bad.values()))
+
+
+def _valid_times(tracking: Tracking, cells: Cells, notes: list[str]) -> np.ndarray | None:
+    """Return the intervals in which the tracking holds and every cell was being recorded."""
+    observed = [x for name, x in cells.observed.items() if name in cells.values]
+    if observed:
+        require(
+            len(in_all(observed)),
+            "there is no time at which all these cells were recorded: choose cells",
+        )
+        notes.append("frames are used only where every cell has an obs_interval")
+    observed += [] if tracking.valid is None else [tracking.valid]
+    return in_all(observed) if observed else None
+
+
+def _scale(tracking: Tracking, options: Reading, notes: list[str]) -> float:
+    stated, given = METRES.get(tracking.unit.strip().lower()), options.scale
     if given is not None:
         if stated and not math.isclose(given, stated):
-            contents.notes.append(f"the scale of {given:g} overrides the file's {contents.unit}")
+            notes.append(f"the scale of {given:g} overrides the file's {tracking.unit}")
         return given
-    if stated is None and contents.usually_metres:
-        contents.notes.append("positions are taken as metres, since no scale is given")
+    if stated is None and tracking.usually_metres:
+        notes.append("positions are taken as metres, since no scale is given")
         return 1.0
     if stated is None:
-        found = contents.positions[np.isfinite(contents.positions).all(axis=1)]
+        found = tracking.positions[np.isfinite(tracking.positions).all(axis=1)]
         require(len(found), "no frame has a position")
         width = np.ptp(np.percentile(found, [1, 99], axis=0), axis=0).max()
-        unit = f"are in {contents.unit}" if contents.unit else "have no unit"
-        raise checks.InputError(
+        unit = f"are in {tracking.unit}" if tracking.unit else "have no unit"
+        raise InputError(
             f"the positions {unit}. Give --scale (scale= in Python or a study), the metres per "
             f"position unit: 1 for metres, 0.01 for centimetres, or the arena's true width in "
             f"metres divided by {width:.4g}"

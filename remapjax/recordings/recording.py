@@ -1,5 +1,6 @@
 """One session: where the animal was, and what each cell did."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,8 +13,9 @@ from remapjax._core import checks
 from remapjax._core.checks import ArrayLike, InputError, require, suggestion
 from remapjax._core.defaults import MAX_GAP, MAX_SPEED
 from remapjax.recordings.activity import Activity, Binned, Maps, Spikes
-from remapjax.recordings.frames import Frames
+from remapjax.recordings.frames import Frames, in_all
 from remapjax.space import Arena
+from remapjax.space.clock import pace
 from remapjax.space.tracking import TrackedPath
 
 
@@ -29,6 +31,9 @@ class Recording:
         simulated: Whether the data were simulated.
         notes: What a reader assumed, or left unused.
         source: The file or folder that it was read from, if any.
+        left_out: How many clusters or regions the file marks as not being cells, by their label.
+        numbered_in: The file in which the cells' names are mere numbers, if they are. The same
+            number in another file is then not taken for the same cell: see `with_names`.
     """
 
     path: TrackedPath
@@ -36,8 +41,10 @@ class Recording:
     activity: Activity
     cell_names: tuple[str, ...]
     simulated: bool
-    notes: tuple[str, ...] = field(compare=False)
-    source: str = field(default="", compare=False)
+    notes: tuple[str, ...]
+    source: str = ""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    numbered_in: str = ""
 
     @classmethod
     def from_arrays(
@@ -155,11 +162,11 @@ class Recording:
 
     @classmethod
     def from_pynapple(cls, position: Any, cells: Any, **options: Any) -> "Recording":
-        """Convert pynapple objects. Frames outside the cells' time support count as lost.
+        """Convert pynapple objects. A gap in either's time support is a gap, however short.
 
         Args:
             position: A `TsdFrame` of x and y, or a `Tsd` along a track.
-            cells: A `TsGroup` of spikes, or a `TsdFrame` of counts or calcium events.
+            cells: A `TsGroup` or `Ts` of spikes, or a `TsdFrame` of counts or calcium events.
             **options: `scale` and the other options of `from_arrays`.
         """
         require(
@@ -167,13 +174,33 @@ class Recording:
             "position and cells must be pynapple objects, got "
             f"{type(position).__name__} and {type(cells).__name__}",
         )
+        require(hasattr(position, "values"), "position must be a TsdFrame or Tsd, and not a Ts")
         places = np.array(position.values, float)
-        places[np.isnan(cells.time_support.in_interval(position))] = np.nan
         if hasattr(cells, "keys"):
             trains = {name: cells[name].t for name in list(cells.keys())}
-            return cls.from_arrays(position.t, places, trains, **options)
-        options |= {"activity_times": cells.t, "cell_names": list(cells.columns)}
-        return cls.from_activity(position.t, places, np.asarray(cells.values), **options)
+            whole = cls.from_arrays(position.t, places, trains, **options)
+        elif hasattr(cells, "columns"):
+            options |= {"activity_times": cells.t, "cell_names": list(cells.columns)}
+            whole = cls.from_activity(position.t, places, np.asarray(cells.values), **options)
+        else:
+            require(
+                not hasattr(cells, "values"),
+                "a Tsd may be counts or labelled spikes: give a TsdFrame, or its .to_tsgroup()",
+            )
+            whole = cls.from_arrays(position.t, places, [cells.t], **options)
+        supports = [
+            np.column_stack([x.time_support.start, x.time_support.end]) for x in (position, cells)
+        ]
+        # Unless it was given one, a support merely starts and ends with the data.
+        for support, given in zip(supports, (position, cells), strict=True):
+            if (
+                len(support) == 1
+                and hasattr(given, "t")
+                and support[0].tolist() == [*given.t[[0, -1]]]
+            ):
+                support[0] = -np.inf, np.inf
+        frames = whole.frames._replace(valid=in_all(supports))
+        return assemble(frames, whole.activity, whole.cell_names, whole.simulated, whole.notes)
 
     @property
     def spike_times(self) -> tuple[np.ndarray, ...]:
@@ -209,7 +236,7 @@ class Recording:
         half = self.path.frame_interval / 2
         activity = self.activity.between(times[0] - half, times[-1] + half)
         part = assemble(frames, activity, self.cell_names, self.simulated, self.notes)
-        return replace(part, source=self.source)
+        return replace(self, path=part.path, frames=frames, activity=activity)
 
     def select(self, cells: Iterable[Any]) -> "Recording":
         """Return some cells, in the order given: by name, or by a pattern such as "T1C*"."""
@@ -220,6 +247,10 @@ class Recording:
         activity = self.activity.select([numbers[name] for name in chosen])
         return replace(self, activity=activity, cell_names=tuple(chosen))
 
+    def with_names(self, names: Sequence[Any]) -> "Recording":
+        """Name the cells, in their order. Cells of one name are the same in every recording."""
+        return replace(self, cell_names=_names(names, len(self.cell_names)), numbered_in="")
+
     def summary(self) -> dict[str, Any]:
         """Say what was read and what cannot be used. `remapjax inspect` prints this."""
         path, frame = self.path, self.path.frame_interval
@@ -228,21 +259,24 @@ class Recording:
         edges = np.concatenate([session[:1], np.column_stack([starts, ends]).ravel(), session[1:]])
         edges = np.maximum.accumulate(edges)
         # Stretches between the edges: before the session, then gaps and samples in turn.
-        totals = np.zeros(len(edges) + 1)
+        totals, silent = np.zeros(len(edges) + 1), []
         for times, sizes in self.activity.events():
-            totals += np.bincount(np.searchsorted(edges, times, side="right"), sizes, len(totals))
-        silent = [not len(samples) for samples, _ in self.activity.in_samples(path)]
+            counts = np.bincount(np.searchsorted(edges, times, side="right"), sizes, len(totals))
+            totals += counts
+            silent.append(not counts[2:-1:2].any())
+        if isinstance(self.activity, Maps):
+            silent = [not len(samples) for samples, _ in self.activity.in_samples(path)]
         untimed = getattr(self.activity, "untimed", 0)
 
         intervals = np.diff(self.frames.times[np.isfinite(self.frames.times)])
-        skipped = np.round(intervals[intervals > 1.9 * frame] / frame - 1).sum()
-        missing = max(0, int(skipped) - path.dropped["no_time"])
+        missing = max(0, pace(self.frames.times).missing - path.dropped["no_time"])
         # Rows that are missing count as lost frames, as do rows with no good position.
         lost_frames = missing + sum(path.dropped.values())
         low, high = path.positions.min(axis=0), path.positions.max(axis=0)
         return {
             "simulated": self.simulated,
             "cells": len(self.cell_names),
+            "cells_left_out": dict(self.left_out),
             "activity": type(self.activity).__name__.lower(),
             "spikes": round(totals.sum()) + untimed,
             "start_s": self.start,
@@ -283,7 +317,7 @@ def assemble(
 def choose(names: Sequence[str], cells: Iterable[Any]) -> list[str]:
     """Return the names that are asked for, outright or by a pattern, in the order asked."""
     chosen, known = [], {*names}
-    for asked in map(str, [cells] if isinstance(cells, str) else cells):
+    for asked in map(_name, [cells] if isinstance(cells, str) else cells):
         found = [asked] if asked in known else [name for name in names if fnmatchcase(name, asked)]
         if not found:
             raise InputError(f"there is no cell {asked!r}. {suggestion(asked, names)}")
@@ -292,8 +326,13 @@ def choose(names: Sequence[str], cells: Iterable[Any]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
+def _name(given: object) -> str:
+    """Spell a name in one way. macOS and Windows store an accented letter differently."""
+    return unicodedata.normalize("NFC", str(given))
+
+
 def _names(given: Sequence[Any] | None, cells: int) -> tuple[str, ...]:
-    names = tuple(map(str, range(cells) if given is None else given))
+    names = tuple(map(_name, range(cells) if given is None else given))
     require(len(names) == cells, f"there are {len(names)} cell_names for {cells} cells")
     for repeated, copies in Counter(names).most_common(1):
         require(copies == 1, f"{copies} cells are named {repeated}")

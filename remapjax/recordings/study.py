@@ -43,6 +43,13 @@ class Session:
             require(
                 before and after, "a recording holds tracking only: name its spikes or activity"
             )
+            numbered = self.pre.numbered_in or self.post.numbered_in
+            require(
+                self.pre.numbered_in == self.post.numbered_in,
+                f"the cells in {numbered} have numbers and no names, and the same number in "
+                "another file need not be the same cell. List the pairs, as cells = [[pre, post], "
+                '...], or say that it is with cells = "same-numbers" (with_names in Python)',
+            )
             alone = [
                 sorted({*mine} - {*other}) for mine, other in [(before, after), (after, before)]
             ]

@@ -13,7 +13,7 @@ import numpy as np
 
 from remapjax._core import checks
 from remapjax._core.checks import InputError, listed, require, suggestion
-from remapjax.readers.formats import reader_of, unused_options
+from remapjax.readers.formats import unused_options
 from remapjax.readers.options import FILES, NAMES, NUMBERS
 from remapjax.recordings.reading import File, read
 from remapjax.recordings.recording import Recording
@@ -28,7 +28,7 @@ _OF_A_PHASE: dict[str, tuple[str, Any]] = {
 }
 _SHARED = _OF_A_PHASE | {
     "goals": ("a list of [x, y] in metres", list),
-    "cells": ('a list of names or pairs, or "shared"', list | dict | str),
+    "cells": ('a list of names or pairs, "shared" or "same-numbers"', list | dict | str),
 }
 _PHASE = "a path, a [start, end] range, or a table", str | list | dict
 _OF_A_SESSION = _SHARED | {"name": ("text", object), "pre": _PHASE, "post": _PHASE}
@@ -129,7 +129,7 @@ def _plan(file: Path, top: dict[str, Any], entry: dict[str, Any], number: int) -
                     options[key] = file.parent / Path(options[key]).expanduser()
                     require(options[key].exists(), f"{options[key]}: no such file or folder")
                 # A study may mix formats, so what is set for all holds only where it applies.
-                for key in unused_options(reader_of(options["recording"])) - own.keys():
+                for key in unused_options(options["recording"]) - own.keys():
                     options.pop(key, None)
                 if isinstance(types := options.get("cell_types"), list):
                     options["cell_types"] = tuple(map(str, types))
@@ -139,8 +139,8 @@ def _plan(file: Path, top: dict[str, Any], entry: dict[str, Any], number: int) -
 
 
 def _cells(given: Any) -> Any:
-    """Return None, "shared", or the names to keep in each phase and whether they are pairs."""
-    if given is None or given == "shared":
+    """Return None, a word, or the names to keep in each phase and whether they are pairs."""
+    if given in (None, "shared", "same-numbers"):
         return given
     items = (
         list(given.items())
@@ -190,17 +190,19 @@ def _session(
 def _matched_cells(phases: list[Recording], cells: Any) -> list[Recording]:
     """Keep the shared cells if asked, and give paired cells their names in the pre phase."""
     pre, post = phases
-    if cells == "shared":
+    if cells == "same-numbers":
+        pre, post = (phase.with_names(phase.cell_names) for phase in phases)
+    if cells in ("shared", "same-numbers"):
         later = {*post.cell_names}
         names = [name for name in pre.cell_names if name in later]
         require(names, f"no cell is in both {pre.source} and {post.source}")
-        return [_with_only(phase, names) for phase in phases]
+        return [_with_only(phase, names) for phase in (pre, post)]
     if cells and cells[1]:
         require(
             len(pre.cell_names) == len(post.cell_names) == len(cells[0][0]),
             "cells must pair each pre name with one post name of its own",
         )
-        return [pre, replace(post, cell_names=pre.cell_names)]
+        return [phase.with_names(pre.cell_names) for phase in phases]
     return phases
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from remapjax._core.checks import listed
-from remapjax._core.words import Summary, causes, columns
+from remapjax._core.words import Summary, causes, columns, counted
 
 
 def in_words(summary: Summary) -> Iterator[str]:
@@ -13,7 +13,7 @@ def in_words(summary: Summary) -> Iterator[str]:
     rows = [
         (
             "Simulated rat" if summary["simulated"] else "Recording",
-            f"{summary['cells']:,} cells, {summary['spikes']:,} {activity}, "
+            f"{counted(summary['cells'], 'cell')}, {summary['spikes']:,} {activity}, "
             f"{summary['duration_s']:,.0f} s at {summary['frame_rate_hz']:.4g} Hz",
         ),
         *_details(summary),
@@ -29,7 +29,7 @@ def in_words(summary: Summary) -> Iterator[str]:
         ),
         ("Dropped frames", causes(summary["dropped_frames"])),
         ("Dropped spikes", causes(summary["dropped_spikes"])),
-        ("Silent cells", ", ".join(summary["silent_cells"]) or "none"),
+        ("Silent cells", listed(summary["silent_cells"], 20) or "none"),
         *(("Note", note) for note in summary["notes"]),
     ]
     return columns(rows, first_width=14)
@@ -39,6 +39,8 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
     if "frames" in summary:  # Stored summaries may lack these.
         shortest, longest = (1000 * x for x in summary["frame_interval_range_s"])
         yield "Cells", listed(summary["cell_names"], 8) or "none"
+        if left_out := summary.get("cells_left_out"):
+            yield "Not cells", f"{causes(left_out)}, as the file labels them"
         yield (
             "Frames",
             (

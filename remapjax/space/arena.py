@@ -32,10 +32,12 @@ class Arena:
     origin: Float[np.ndarray, " xy"]
 
     @classmethod
-    def from_mask(cls, mask: ArrayLike, *, bin_size: float, origin: ArrayLike = (0, 0)) -> "Arena":
+    def from_mask(
+        cls, mask: ArrayLike, *, bin_size: ArrayLike, origin: ArrayLike = (0, 0)
+    ) -> "Arena":
         """Make an arena of any shape from a 2-D mask indexed [x, y]. False bins are walls."""
         checks.each("mask", mask, "True or False", lambda x: (x == 0) | (x == 1))
-        checks.positive("bin_size", bin_size)
+        _require_bin_size(bin_size)
         floor = np.array(mask, dtype=bool)
         require(floor.ndim == 2, f"mask must be 2-D, indexed [x, y], got shape {floor.shape}")
         require(floor.any(), "the arena has no bins: its mask is False everywhere")
@@ -48,13 +50,15 @@ class Arena:
         return cls(floor, float(bin_size), checks.points("origin", origin)[0])
 
     @classmethod
-    def box(cls, width: float = 1.0, height: float | None = None, *, bin_size: float) -> "Arena":
+    def box(
+        cls, width: float = 1.0, height: float | None = None, *, bin_size: ArrayLike
+    ) -> "Arena":
         """Make a rectangle from (0, 0), square by default. Sides round up to whole bins."""
         sides = [width, width if height is None else height]
         return cls.from_mask(np.ones(_grid_shape(sides, bin_size), bool), bin_size=bin_size)
 
     @classmethod
-    def disc(cls, diameter: float, *, bin_size: float) -> "Arena":
+    def disc(cls, diameter: float, *, bin_size: ArrayLike) -> "Arena":
         """Make a disc about (0, 0), of the bins whose centres lie inside it."""
         side, _ = _grid_shape([diameter, diameter], bin_size)
         axis = (np.arange(side) - (side - 1) / 2) * bin_size
@@ -62,13 +66,14 @@ class Arena:
         return cls.from_mask(mask, bin_size=bin_size, origin=[-side * bin_size / 2] * 2)
 
     @classmethod
-    def track(cls, length: float, *, bin_size: float) -> "Arena":
+    def track(cls, length: float, *, bin_size: ArrayLike) -> "Arena":
         """Make a straight track, one bin wide, from (0, 0) along x."""
+        _require_bin_size(bin_size)
         mask = np.ones(_grid_shape([length, bin_size], bin_size), bool)
         return cls.from_mask(mask, bin_size=bin_size, origin=(0, -bin_size / 2))
 
     @classmethod
-    def fit(cls, *paths: ArrayLike, bin_size: float) -> "Arena":
+    def fit(cls, *paths: ArrayLike, bin_size: ArrayLike) -> "Arena":
         """Make one arena for (time, xy) positions of one or more paths. NaN samples are skipped.
 
         The floor is every bin that a path entered. Pass all the phases that will be compared, so
@@ -82,7 +87,7 @@ class Arena:
         positions = np.concatenate(arrays)
         positions = positions[np.isfinite(positions).all(axis=1)]
         require(len(positions), "no position is finite, so no arena can be fitted")
-        checks.positive("bin_size", bin_size)
+        _require_bin_size(bin_size)
         low, high = positions.min(axis=0), positions.max(axis=0)
         shape = _grid_shape(np.maximum(high - low, bin_size), bin_size)
         origin = (low + high - np.multiply(shape, bin_size)) / 2
@@ -160,9 +165,14 @@ class Arena:
         return grid
 
 
-def _grid_shape(sides: ArrayLike, bin_size: float) -> tuple[int, int]:
-    """Count the bins along x and y, refusing an absurd grid before it is allocated."""
+def _require_bin_size(bin_size: ArrayLike) -> None:
     checks.positive("bin_size", bin_size)
+    require(np.ndim(bin_size) == 0, f"bins are square, so bin_size is one number, got {bin_size}")
+
+
+def _grid_shape(sides: ArrayLike, bin_size: ArrayLike) -> tuple[int, int]:
+    """Count the bins along x and y, refusing an absurd grid before it is allocated."""
+    _require_bin_size(bin_size)
     for side in np.ravel(sides):
         checks.positive("the arena's size", side)
     with np.errstate(over="ignore"):

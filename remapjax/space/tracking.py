@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike, require
 from remapjax._core.defaults import MAX_GAP, MAX_SPEED
+from remapjax.space.clock import in_order, pace
 
 # At high frame rates, jitter of a few centimetres is fast too, and is no jump.
 _LEAST_JUMP = 0.1
@@ -23,8 +24,9 @@ class TrackedPath:
         times: Seconds, increasing, in float64.
         positions: Metres.
         joined: For each pair of neighbouring samples, whether tracking runs on between them.
-        frame_interval: The median time between frames, in seconds.
+        frame_interval: The time between frames, in seconds, whatever the jitter of their clock.
         dropped: The number of samples left out, by cause.
+        limits: (time, 2) the ends of the valid interval that each sample is in, if there are any.
     """
 
     times: Float[np.ndarray, " time"]
@@ -32,6 +34,7 @@ class TrackedPath:
     joined: Bool[np.ndarray, " time-1"]
     frame_interval: float
     dropped: dict[str, int]
+    limits: Float[np.ndarray, "time 2"] | None = None
 
     @classmethod
     def from_samples(
@@ -41,6 +44,7 @@ class TrackedPath:
         *,
         max_gap: float = MAX_GAP,
         max_speed: float = MAX_SPEED,
+        valid: ArrayLike = None,
     ) -> "TrackedPath":
         """Clean a path.
 
@@ -51,25 +55,24 @@ class TrackedPath:
             max_speed: A move faster than this (m/s) and longer than 10 cm is a tracking jump. It
                 breaks the tracking, and a stretch beside it is dropped if it lasts under 1 s
                 or never moves.
+            valid: (intervals, 2) rising starts and ends. The time between them is a gap, however
+                short.
         """
         checks.positive("max_gap", max_gap)
         checks.positive("max_speed", max_speed)
         clock, places = as_samples(times, positions)
         timed = np.isfinite(clock)
         clock, places = clock[timed], places[timed]
-        intervals = np.diff(clock)
-        if (intervals < 0).any():
-            index = (intervals < 0).argmax()
-            raise checks.InputError(
-                f"times must not run backwards, but sample {np.flatnonzero(timed)[index + 1]} is "
-                f"at {clock[index + 1]:.3f} s, after one at {clock[index]:.3f} s"
-            )
-        found = np.isfinite(places).all(axis=1)
+        all_times, found = clock, np.isfinite(places).all(axis=1)
+        if valid is not None:
+            valid = checks.host_array("valid", valid).reshape(-1, 2)
+            ends = np.append(-np.inf, valid[:, 1])
+            found &= clock <= ends[np.searchsorted(valid[:, 0], clock, side="right")]
         clock, places = clock[found], places[found]
         fresh = np.diff(clock, prepend=-np.inf) > 0
         clock, places = clock[fresh], places[fresh]
         require(len(clock) > 1, "the path has fewer than two samples with a time and a position")
-        frame_interval = float(np.median(intervals[intervals > 0]))
+        frame_interval = pace(all_times).interval
         require(
             frame_interval <= max_gap * (1 + 1e-6),
             f"frames are {frame_interval:.4g} s apart, more than the gap limit of {max_gap:g} s: "
@@ -81,7 +84,10 @@ class TrackedPath:
             require(not glitch.all(), "the path is all tracking jumps")
             clock, places = clock[~glitch], places[~glitch]
         gaps, jumps = _breaks(clock, places, max_gap, max_speed)
-        joined = ~(gaps | jumps)
+        joined, limits = ~(gaps | jumps), None
+        if valid is not None:
+            limits = valid[np.searchsorted(valid[:, 0], clock, side="right") - 1]
+            joined &= limits[1:, 0] == limits[:-1, 0]
         require(joined.any(), "the path is all gaps and jumps: no two samples are joined")
         dropped = {
             "no_time": int((~timed).sum()),
@@ -89,7 +95,7 @@ class TrackedPath:
             "repeated_time": int((~fresh).sum()),
             "tracking_jump": int(fresh.sum()) - len(clock),
         }
-        return cls(clock, places, joined, frame_interval, dropped)
+        return cls(clock, places, joined, frame_interval, dropped, limits)
 
     def spans(self) -> tuple[Float[np.ndarray, " time"], Float[np.ndarray, " time"]]:
         """Return when each sample's share of the time starts and ends: halfway to its neighbours.
@@ -102,6 +108,8 @@ class TrackedPath:
         half = self.frame_interval / 2
         starts, ends = self.times - half, self.times + half
         starts[1:][whole] = ends[:-1][whole] = middles[whole]
+        if self.limits is not None:
+            return np.maximum(starts, self.limits[:, 0]), np.minimum(ends, self.limits[:, 1])
         return starts, ends
 
     def speeds(self, window: float = 0.4) -> Float[np.ndarray, " time"]:
@@ -141,7 +149,7 @@ class TrackedPath:
 def as_samples(
     times: ArrayLike, positions: ArrayLike
 ) -> tuple[Float[np.ndarray, " time"], Float[np.ndarray, "time xy"]]:
-    """Check that times and positions belong together, and return them as (time,) and (time, 2)."""
+    """Return times and positions as (time,) and (time, 2), with NaN for a time out of order."""
     clock = checks.host_array("times", times).squeeze()
     places = checks.host_array("positions", positions)
     require(clock.ndim == 1, f"times must be (time,), got shape {clock.shape}")
@@ -159,7 +167,7 @@ def as_samples(
             f"times are float32, which at {latest:.3g} s resolves only {resolution:.3g} s: "
             "read them as float64",
         )
-    return clock, places
+    return in_order(clock), places
 
 
 def _breaks(

@@ -139,8 +139,9 @@ class Sweep:
         self.axes = self.grid.axes
         self.source = host_work(experiment, self.grid, tuple(inputs))
         self.manifest = new_manifest(experiment.name, self.grid, self.float64)
-        self._held = self._number_points(self.store.check(self.manifest))
         self._is_worker = False
+        self._held: Asked | None = None
+        self._look_again()
 
     def share(self, shard: tuple[int, int] | None) -> np.ndarray:
         """Mark a shard's runs. They depend on the grid and seeds alone, not on the machine."""
@@ -155,9 +156,12 @@ class Sweep:
         """Mark the runs, of one shard or of all, that the store lacks."""
         mine = self.share(shard)
         seeds = self.axes["seed"][mine.reshape(len(mine), -1).any(axis=1)]
-        # Points have their numbers only in a store that was there when it was checked.
-        stored = self.store.chunks(seeds) if self._held and len(seeds) else []
-        return mine & ~results.finished(stored, self.axes)
+        if not (self._held and len(seeds)):
+            return mine
+        done = results.finished(self.store.chunks(seeds), self.axes)
+        if self.grid.columns:  # Until a new point is claimed, another process may have its number.
+            done &= self.axes[POINT] < len(self._held.axes[POINT])
+        return mine & ~done
 
     def verify(self) -> None:
         """Refuse a store whose results this sweep would not give. Nothing is written."""
@@ -170,7 +174,7 @@ class Sweep:
         """Check everything, write nothing, and return the size of what is left to do."""
         remaining = self.remaining(shard)
         parts = [remaining] if slurm is None else [x for _, x in slurm.shares(self, remaining)]
-        tasks = self.plan(*parts or [remaining], machine=slurm and slurm.machine())
+        tasks = self.plan(*parts or [remaining], machine=slurm.machine() if slurm else None)
         return {
             "runs": int(self.share(shard).sum()),
             "runs_left": int(remaining.sum()),
@@ -194,6 +198,7 @@ class Sweep:
             return run_on_slurm(self, slurm, progress=progress)
         if shard and devices.was_granted_a_gpu():
             devices.require_gpu()
+        self._look_again()
         mine, remaining, tracer = self.share(shard), self.remaining(shard), self.tracer()
         name = self.experiment.name
         with spinner(f"{name}: preparing", show=progress):
@@ -274,6 +279,11 @@ class Sweep:
         worker.manifest = self.manifest | {"computations": {}}
         return worker
 
+    def _look_again(self) -> None:
+        """Take in what other processes have added. A worker keeps what its login node claimed."""
+        if not self._is_worker:
+            self._held = self._number_points(self.store.check(self.manifest))
+
     def _number_points(self, held: Asked | None) -> Asked | None:
         if held and self.grid.columns:
             self.axes[POINT] = held.numbers_of(self.manifest["points"])
@@ -296,15 +306,20 @@ class Sweep:
 
     def _repeat_some_runs(self, setting: Setting, computation: Computation, tracer: Tracer) -> None:
         """Check a program that calls Python, which no hash can see into, by what it gives."""
-        stored = chunks.blocks(self.grid.runs_of(setting, ~self.remaining()))
+        held = self.axes | {"seed": (self._held or self).axes["seed"]}  # Not only the seeds asked.
+        stored = chunks.blocks(
+            self.grid.runs_of(setting, results.finished(self.store.chunks(), held))
+        )
         if not stored:
             return
         picks = [np.linspace(0, len(x) - 1, min(len(x), _RUNS_REPEATED)) for x in stored[0]]
         block = [places[some.astype(int)] for places, some in zip(stored[0], picks, strict=True)]
-        values, layout = self.grid.arguments(block), chunks.Layout(tuple(map(len, block)), 0, 1)
+        values = self.grid.arguments([block[0] * 0, *block[1:]]) | {"seed": held["seed"][block[0]]}
+        layout = chunks.Layout(tuple(map(len, block)), 0, 1)
         inputs = tracer.prepared(setting, computation.hashes).inputs
-        axes = {x: self.axes[x][[place]] for x, place in setting.places.items()}
-        axes = {x: axes.get(x, values.get(x)) for x in self.axes}
+        axes = {
+            x: values[x] if x in values else y[[setting.places[x]]] for x, y in self.axes.items()
+        }
         before = results.assemble(self.store, self.manifest, axes, {}, partial=False)
         before = before.isel(dict.fromkeys(setting.places, 0))
         rounding = 1e-10 if self.float64 else 1e-5

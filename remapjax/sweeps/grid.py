@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import json
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -40,7 +41,8 @@ class Setting(NamedTuple):
     @property
     def name(self) -> str:
         """What a store calls it."""
-        return describe_point(dict(sorted(self.values.items())))
+        # A value is the same setting whether it is written 1 or 1.0.
+        return re.sub(r"(?<=\d)\.0\b", "", describe_point(dict(sorted(self.values.items()))))
 
 
 class Grid:
@@ -67,6 +69,9 @@ class Grid:
             else:
                 self.values[name] = _swept_values(field, given)
                 self.axes[name] = _distinct(name, labels_of(self.values[name]))
+                require(
+                    len({*self.values[name]}) == len(self.axes[name]), f"{name} has a value twice"
+                )
         self.config = with_values(config, fixed)
         self.batched = {n: [n] for n in self.axes if n == "seed" or fields[n].traced}
         self.columns: list[str] = []
@@ -221,8 +226,10 @@ def _swept_values(field: Parameter, given: Any) -> list[Any]:
     if field.kind is not None:
         return values
     try:
-        return [frozen(x) for x in json.loads(json.dumps(values, default=lambda x: x.tolist()))]
-    except AttributeError:
+        swept = frozen(json.loads(json.dumps(values, default=lambda x: x.tolist())))
+        hash(swept)  # A dict is no label.
+        return list(swept)
+    except (AttributeError, TypeError):
         raise InputError(
             f"the values of {field.name} must be numbers, text or lists of them (for a choice, "
             f"use typing.Literal), got {values!r:.60}"

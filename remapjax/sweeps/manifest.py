@@ -73,6 +73,7 @@ def new_manifest(name: str, grid: Grid, float64: bool) -> Summary:
         "experiment": name,
         "precision": "float64" if float64 else "float32",
         "config": {x: plain(getattr(grid.config, x)) for x in fields if x not in grid.values},
+        "static": sorted(grid.settings[0].values),
         "computations": {},
         "grid": {x: grid.axes[x].tolist() for x in grid.values if x not in grid.columns},
         "points": {x: grid.values[x] for x in grid.columns},
@@ -129,6 +130,9 @@ def differences(stored: Summary, held: Asked, asked: Summary) -> Iterator[str]:
         if not same:
             advice = " (to extend it, list the old values too)" if name in stored["grid"] else ""
             yield f"its {name} is {was.get(name)!s:.80}, not {now.get(name)!s:.80}{advice}"
+    swept = stored["grid"].keys() & asked["grid"].keys() | held.points.keys()
+    if changed := sorted(swept & ({*stored["static"]} ^ {*asked["static"]})):
+        yield f"{changed[0]} has changed between traced and static"
     before, after = rows_of(held.points), {*rows_of(asked["points"])}
     if not after <= {*before} and (absent := [row for row in before if row not in after]):
         point = describe_point(dict(zip(sorted(held.points), absent[0], strict=True)))

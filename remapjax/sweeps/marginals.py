@@ -17,6 +17,7 @@ _MOST_GROUPS = 8
 def marginal(dataset: xr.Dataset, name: str, *settings: str) -> xr.Dataset:
     """Describe an output along some swept settings, averaged over seeds and the other settings.
 
+    Another setting at which all runs failed for one of the values shown is left out for them all.
     A setting that listed or sampled points give more than eight values is cut into eight groups
     of equal size, each labelled by its median.
 
@@ -29,10 +30,21 @@ def marginal(dataset: xr.Dataset, name: str, *settings: str) -> xr.Dataset:
         require(setting in known, f"{setting!r} is not swept. {suggestion(setting, known)}")
     columns = [setting for setting in settings if setting in point_columns(dataset)]
     kept = [*settings, POINT] if columns else settings
-    found = over_seeds(dataset, name, also=[x for x in grid_axes(dataset) if x not in kept])
+    hidden = [axis for axis in grid_axes(dataset) if axis not in kept]
+    alike = _comparable(dataset, name, kept, hidden) if hidden and kept else None
+    found = over_seeds(dataset, name, also=hidden, where=alike)
     if columns:
         found = _in_groups(found, [dataset[column] for column in columns])
     return found.transpose(*settings, ...)
+
+
+def _comparable(
+    dataset: xr.Dataset, name: str, shown: Sequence[str], hidden: Sequence[str]
+) -> xr.DataArray:
+    """Mark the hidden settings that have runs at every value shown, or all if there are none."""
+    alive = over_seeds(dataset, name)["count"] > 0
+    everywhere = (alive | ~alive.any(hidden)).all(shown)
+    return everywhere | ~everywhere.any(hidden)
 
 
 def _in_groups(by_point: xr.Dataset, columns: Sequence[xr.DataArray]) -> xr.Dataset:
@@ -66,7 +78,8 @@ def _over_points(points: xr.Dataset) -> xr.Dataset:
     if points.sizes[POINT] == 1:
         return points.isel({POINT: 0})
     count = points["mean"].count(POINT)
-    mean = points["mean"].sum(POINT) / count.where(count > 0)
+    # Curves of different lengths are averaged only as far as they all go.
+    mean = points["mean"].sum(POINT) / count.where((count > 0) & (count == count.max()))
     sd = np.sqrt(((points["mean"] - mean) ** 2).sum(POINT) / (count - 1).where(count > 1))
     margin = stdtrit(count - 1, 0.975) * sd / np.sqrt(count.where(count > 0))
     found = {"mean": mean, "sd": sd, "low": mean - margin, "high": mean + margin, "count": count}

@@ -37,7 +37,13 @@ from remapjax.sweeps.manifest import (
 _CHUNK_NAME = re.compile(r"seeds-(\d+)-(\d+)_([0-9a-f]{16})\.nc")
 _TEMPORARY, _DERIVED = ".writing-", ".derived.json"
 _MOST_ATTEMPTS = 90
-_ENTRIES = {"experiment": str, "precision": str, "seeds": list, "format_version": int}
+_ENTRIES = {
+    "experiment": str,
+    "precision": str,
+    "seeds": list,
+    "static": list,
+    "format_version": int,
+}
 """The type of each entry of a manifest that is not a dict."""
 
 
@@ -84,7 +90,7 @@ class Store:
                 f"version {FORMAT_VERSION}: upgrade remapjax",
             )
             keys = [*IDENTITY[found], "grid", "seeds", "units", "versions"]
-            self._manifest = _read_json(file, *keys, *(["points"] if found > 1 else []))
+            self._manifest = _read_json(file, *keys, *(["points", "static"] if found > 1 else []))
             self._id = sweep_id(self._manifest)
         return self._manifest
 

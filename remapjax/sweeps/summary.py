@@ -70,11 +70,13 @@ def usable(dataset: xr.Dataset, name: str) -> xr.DataArray:
     return dataset[name].astype(float).where(~_diverged(dataset))
 
 
-def over_seeds(dataset: xr.Dataset, name: str, *, also: Sequence[str] = ()) -> xr.Dataset:
+def over_seeds(
+    dataset: xr.Dataset, name: str, *, also: Sequence[str] = (), where: xr.DataArray | None = None
+) -> xr.Dataset:
     """Describe one variable over seeds, reading a few of them at a time.
 
     Runs flagged as `diverged` and values that are not finite are left out. Each seed is first
-    averaged over the dimensions in `also`.
+    averaged over the dimensions in `also`, or the part of them that `where` marks.
 
     Returns:
         `mean`, `sd`, `low` and `high` (the 95% t interval of the mean), the `count` of seeds
@@ -91,6 +93,7 @@ def over_seeds(dataset: xr.Dataset, name: str, *, also: Sequence[str] = ()) -> x
         block = block.where(np.isfinite(block))
         lost = block.isnull() & part.get("finished", True)
         failed += lost.sum(["seed", *also]).transpose(*template.dims).values
+        block = block if where is None else block.where(where)
         values = (block.mean(also) if also else block).transpose("seed", *template.dims).values
         good = np.isfinite(values)
         # Chan's update, since a sum of squares would cancel.
@@ -133,7 +136,9 @@ def summarise(dataset: xr.Dataset) -> Summary:
                 key: statistics[key].values for key in ("mean", "low", "high", "count")
             }
     summary["points"] = []
-    labels = {x: (axes.index(dataset[x].dims[0]), dataset[x].values) for x in swept_names(dataset)}
+    labels = {
+        x: (axes.index(str(dataset[x].dims[0])), dataset[x].values) for x in swept_names(dataset)
+    }
     failures = diverged.transpose(*axes).values
     for _, index in zip(range(_MOST_POINTS_LISTED), np.ndindex(failures.shape), strict=False):
         point = {name: along[index[axis]].item() for name, (axis, along) in labels.items()}

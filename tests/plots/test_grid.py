@@ -3,7 +3,7 @@ import io
 import numpy as np
 import toy
 
-from remapjax import Experiment, plots, sweep
+from remapjax import Experiment, plots, sweep, sweeps
 
 
 def test_figures_show_the_means_and_mark_failures():
@@ -20,7 +20,7 @@ def test_figures_show_the_means_and_mark_failures():
     )
     assert heat_map.collections[0].get_offsets().round().tolist() == [[2, 0]]
     _, second, diverged = figures["walk"].axes[0].lines
-    np.testing.assert_allclose(second.get_ydata(), means.walk.sel(drift=1).mean("kind"), rtol=1e-5)
+    np.testing.assert_allclose(second.get_ydata(), means.walk.sel(drift=1, kind="down"), rtol=1e-5)
     assert "8 failed" in diverged.get_label()
 
 
@@ -43,3 +43,16 @@ def test_an_unfinished_sweep_has_no_blank_panel_and_no_false_failures(tmp_path):
             drawn = [x.get_ydata() for x in panel.lines] + [x.get_array() for x in panel.images]
             assert not drawn or any(np.isfinite(np.array(x, float)).any() for x in drawn)
             assert not any("failed" in line.get_label() for line in panel.lines)
+
+
+def test_failures_and_padding_do_not_bend_a_marginal_effect():
+    def simulate(key, config):
+        y = config.noise * config.drift + config.length
+        return {"y": y * np.ones(config.length), "diverged": y > 20}
+
+    experiment = Experiment(simulate, toy.Config(), {"y": ("time",)})
+    dataset = sweep(experiment, {"noise": [1, 2], "drift": [1, 10]})
+    assert sweeps.marginal(dataset, "y", "noise")["mean"][:, 0].values.tolist() == [5, 6]
+    points = [{"drift": drift, "length": length} for drift in (0, 1) for length in (2, 4)]
+    found = sweeps.marginal(sweep(experiment, points=points), "y", "drift")["mean"]
+    np.testing.assert_array_equal(found[1], [4, 4, np.nan, np.nan])

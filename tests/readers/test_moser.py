@@ -43,11 +43,11 @@ def test_other_faults_are_named(moser_folder):
     with pytest.raises(InputError, match=r"rat: at a scale of 1 .* --scale"):
         recordings.read(moser_folder)
     tracking = loadmat(moser_folder / "day1_pos.mat")
-    savemat(moser_folder / "day1_pos.mat", {"post": [0], "posx": tracking["posx"], "posy": [0]})
-    with pytest.raises(InputError, match="equally long"):
-        read(moser_folder)
     savemat(moser_folder / "day1_T02C1.mat", {"cellTS": [1.0]})
     with pytest.raises(InputError, match="the same cell"):
+        read(moser_folder)
+    savemat(moser_folder / "day1_pos.mat", {"post": [0], "posx": tracking["posx"], "posy": [0]})
+    with pytest.raises(InputError, match="equally long"):
         read(moser_folder)
 
 

@@ -5,7 +5,6 @@ import pytest
 from formats import write_neuroscope, write_nwb, write_table
 
 from remapjax import InputError, recordings, space
-from remapjax.readers import tables
 from remapjax.recordings import Recording
 
 ARENA = space.Arena.box(bin_size=0.1)
@@ -118,7 +117,6 @@ def test_merged_neuroscope_with_cell_types_and_1023_for_lost(tmp_path, rat):
         recordings.read(file, **options | {"cell_types": ["pee"]})
 
 
-@pytest.mark.parametrize("in_bulk", [False, True])
 @pytest.mark.parametrize(
     "style",
     [
@@ -129,8 +127,7 @@ def test_merged_neuroscope_with_cell_types_and_1023_for_lost(tmp_path, rat):
     ],
     ids=["plain", "european", "titled", "total"],
 )
-def test_tables_saved_in_other_ways_read_the_same(tmp_path, rat, style, in_bulk, monkeypatch):
-    monkeypatch.setattr(tables.long, "_SHORT_BYTES", 0 if in_bulk else 10**9)
+def test_tables_saved_in_other_ways_read_the_same(tmp_path, rat, style):
     times, positions, trains = rat
     x, y = 100 * positions.T
     write_table(
@@ -140,9 +137,7 @@ def test_tables_saved_in_other_ways_read_the_same(tmp_path, rat, style, in_bulk,
     assert_same(recordings.read(tmp_path), rat)
 
 
-@pytest.mark.parametrize("in_bulk", [False, True])
-def test_every_layout_of_spikes(tmp_path, rat, in_bulk, monkeypatch):
-    monkeypatch.setattr(tables.long, "_SHORT_BYTES", 0 if in_bulk else 10**9)
+def test_every_layout_of_spikes(tmp_path, rat):
     times, positions, trains = rat
     file = write_table(tmp_path / "path.txt", [], times, *positions.T, delimiter=" ")
     cells, spikes = long_form(trains)
@@ -209,7 +204,7 @@ def test_deeplabcut_with_a_likelihood_cut_and_unix_times(tmp_path, rat):
         (["time", "x_m", "y_m"], 5000, {}, "p.csv: spikes run from .* on one clock"),
         (["time", "nose_x", "tail_x"], 0, {}, "several x columns"),
         (["a", "x_m", "y_m"], 0, {}, "no column of times: give --frame-rate"),
-        (["time", "x_m", "y_m"], 0, {"likelihood": 0.5}, "needs one column of that name"),
+        (["time", "x_m", "y_m"], 0, {"likelihood": 0.5}, "needs a score"),
         (["time", "x_m", "y_m"], 0, {"cells": ["7"]}, "there is no cell '7'"),
     ],
 )

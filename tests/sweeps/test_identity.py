@@ -130,7 +130,11 @@ HARMLESS = {
     "unused code": ("mine.py", "    offset =", "    unused = jnp.exp(draw)\n    offset ="),
     "a print": ("mine.py", "    offset =", "    jax.debug.print('{}', draw)\n    offset ="),
     "an unused parameter": ("mine.py", "    steps: int", "    later: float = 0.0\n    steps: int"),
-    "jit": ("helper.py", "@jax.jit\n", ""),
+    "jit": (
+        "mine.py",
+        "def scaled",
+        "@functools.partial(jax.jit, static_argnames='by')\ndef scaled",
+    ),
     "a file's layout": ("data.txt", "1\n2", "1.0\n\n2e0"),
     "the figures": ("mine.py", 'name="mine"', 'name="mine", figures=lambda dataset: {}'),
 }
@@ -195,6 +199,16 @@ def test_a_new_static_value_cannot_bring_new_code_in(tmp_path):
     assert sweep(experiment(0), {"length": [2, 3]}, out=tmp_path).x.values.tolist() == [[2, 3]]
 
 
+def test_a_parameter_that_becomes_static_cannot_bring_new_code_in(tmp_path):
+    def experiment(kind, gain):
+        config = dataclasses.make_dataclass("Config", [("a", kind, 1)])()
+        return Experiment(lambda key, config: {"x": gain * config.a}, config)
+
+    sweep(experiment(float, 1), {"a": [1, 2]}, out=tmp_path)
+    with pytest.raises(InputError, match="a has changed between traced and static"):
+        sweep(experiment(int, 100), {"a": [1, 2, 3]}, out=tmp_path)
+
+
 def test_python_that_a_program_calls_is_checked_by_what_it_gives(tmp_path):
     gain = [1]
 
@@ -208,7 +222,7 @@ def test_python_that_a_program_calls_is_checked_by_what_it_gives(tmp_path):
     sweep(experiment, {"length": [1, 2]}, seeds=10, out=tmp_path)
     gain[0] = 2
     with pytest.raises(InputError, match="a function that it calls now gives another x"):
-        sweep(experiment, {"length": [1, 2]}, seeds=10, out=tmp_path)
+        sweep(experiment, {"length": [1, 2]}, seeds=[20], out=tmp_path)
 
 
 def test_host_work_that_changes_during_a_sweep_is_refused(tmp_path, monkeypatch):

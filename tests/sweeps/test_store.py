@@ -136,7 +136,7 @@ def test_an_unknown_format_or_a_damaged_manifest_is_named(store):
     file = store / "manifest.json"
     whole = json.loads(file.read_text())
     for key in whole:
-        for damaged in {k: x for k, x in whole.items() if k != key}, whole | {key: [None]}:
+        for damaged in {k: x for k, x in whole.items() if k != key}, whole | {key: None}:
             file.write_text(json.dumps(damaged))
             with pytest.raises(InputError, match=r"manifest\.json is damaged"):
                 load(store)

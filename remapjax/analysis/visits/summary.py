@@ -56,7 +56,7 @@ def find_contexts(
     """
     require(isinstance(visits, Visits), "visits must come from recordings.read_visits")
     proposals = [proposals] if isinstance(proposals, str) else proposals
-    own = {name: visits.table.columns[visits.table.find(name)] for name in proposals}
+    own = {name: visits.table.texts(visits.table.find(name)).tolist() for name in proposals}
     found = infer(
         visits.observations,
         angles=visits.angles,
@@ -126,7 +126,7 @@ def _summary(visits: Visits, found: Inference) -> Summary:
                 "used": bool(cue.scale),
                 "prior_mean": cue.centre,
                 "prior_sd": None if unit else cue.scale,
-                "outlier_lines": [visits.table.lines[visit] for visit in cue.outliers],
+                "outlier_lines": [int(visits.table.lines[visit]) for visit in cue.outliers],
                 "rounded_to": cue.rounded_to or None,
                 "distinct_values": cue.levels,
             }

@@ -1,6 +1,6 @@
-"""Tables as people save them from Excel, MATLAB, NumPy and pandas."""
+"""Tables as people save them from Excel, MATLAB, NumPy and pandas, or as instruments do."""
 
-from remapjax.readers.tables.long import read_long_table
-from remapjax.readers.tables.table import Table, read_table
+from remapjax.readers.tables.parser import read_table
+from remapjax.readers.tables.table import Table
 
-__all__ = ["Table", "read_long_table", "read_table"]
+__all__ = ["Table", "read_table"]

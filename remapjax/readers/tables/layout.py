@@ -2,85 +2,150 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from remapjax._core.checks import require
 from remapjax.readers.tables.cells import is_missing, is_number, is_word, mostly_numbers
 
-_MOST_ABOVE, _MOST_BELOW = 40, 10
-_UNIT = re.compile(r"-?|[(\[].*[)\]]|[cmkµ]?[ms]|deg(rees)?|rad(ians)?|°c?|%|lux|hz|a\.u\.", re.I)
-_TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.I)
+HEAD_ROWS, MOST_BELOW = 1000, 10
+"""The rows in which the header is sought, and the most that may follow the data."""
+Row = TypeVar("Row")
+_SAMPLE_ROWS, _SAMPLE_COLUMNS, _RUN = 100, 100, 5
+_UNIT = re.compile(
+    r"-?|[(\[].*[)\]]|\S*/\S*|[cmkµμun]?[ms]|sec|px|pixels|deg(rees)?|rad(ians)?|°c?|%|lux|hz|cm²"
+    r"|a\.u\.|(milli|centi)?(seconds|met(er|re)s)|accepted|rejected|undecided",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.IGNORECASE)
 _STATISTIC = re.compile(r"(sum|mean|average|avg|median|sd|std|stdev|sem|count|n|min|max):?", re.I)
 _SPOILT_VALUE = re.compile(r"\d[.,\uff0e]\d|^#[A-Z/0]+[!?]$")
 
 
-def find_data(source: Path, rows: list[list[str]]) -> tuple[int | None, list[int]]:
-    """Return the header's row, if there is one, and the rows of data."""
-    sample = rows[min(len(rows) // 3, _MOST_ABOVE) :][:200]
+class Layout(NamedTuple):
+    """Where a table lies among a file's first rows.
+
+    Attributes:
+        header: The row of its headings, if it has one.
+        start: Its first row of data.
+        width: How many columns it has.
+        numeric: Those of its first columns that hold numbers.
+    """
+
+    header: int | None
+    start: int
+    width: int
+    numeric: list[int]
+
+
+def sample_of(head: Sequence[Row]) -> Sequence[Row]:
+    """Return those of a file's first rows that are surest to be data: the last."""
+    return head[len(head) // 3 :][-_SAMPLE_ROWS:]
+
+
+def find_layout(source: Path, rows: list[list[str]], *, ids: bool, units: bool) -> Layout:
+    """Find the first run of rows of numbers, and the headings above it."""
+    sample = sample_of(rows)
     width = Counter(map(len, sample)).most_common(1)[0][0]
-    one_short = len(rows[0]) == width - 1 and all(map(is_word, rows[0]))
-    if one_short and [row[0] for row in rows[1:3]] == ["1", "2"]:
+    if len(rows[0]) == width - 1 and [row[0] for row in rows[1:3]] == ["1", "2"]:
         rows[0].insert(0, "")  # R leaves its row numbers without a heading.
-    columns = [[row[i] for row in sample if len(row) > i] for i in range(width)]
+    columns = [[x[i] for x in sample if len(x) > i] for i in range(min(width, _SAMPLE_COLUMNS))]
     numeric = [i for i, cells in enumerate(columns) if mostly_numbers(cells)]
-    require(numeric, f"{source} has no column of numbers")
     filled = sum(map(any, columns))
 
     def values(row: list[str]) -> list[str]:
         return [row[i] for i in numeric if i < len(row)]
 
+    def words(row: list[str]) -> int:
+        return sum(is_word(cell) and not _SPOILT_VALUE.search(cell) for cell in values(row))
+
     def is_wide(row: list[str]) -> bool:
         return 2 * sum(map(bool, row)) >= filled and (len(row) > 1 or width == 1)
 
+    def is_data(row: list[str]) -> bool:
+        return is_wide(row) and not words(row) and any(map(is_number, values(row)))
+
     def is_header(row: list[str]) -> bool:
-        words = [cell for cell in values(row) if is_word(cell) and not _SPOILT_VALUE.search(cell)]
-        return is_wide(row) and 2 * len(words) >= len(numeric) and not _is_labelled(row, _TOTAL)
+        return is_wide(row) and 2 * words(row) >= len(numeric) and not _is_labelled(row, _TOTAL)
 
-    top = range(min(len(rows), _MOST_ABOVE))
-    numbers = [i for i in top if is_wide(rows[i]) and any(map(is_number, values(rows[i])))]
-    first = next((i for i in numbers if not is_header(rows[i])), len(top))
-    # A title such as "Rat, 12" can look like data, but no row of data is all words.
-    above = [i for i in top if is_header(rows[i]) and i < first] or [
-        i
-        for i in top
-        if len(numeric) > 1 and is_header(rows[i]) and all(map(is_word, values(rows[i])))
-    ][:1]
+    def is_all_words(row: list[str]) -> bool:
+        return is_header(row) and not any(map(is_number, values(row)))
+
+    def is_first_row(place: int) -> bool:
+        full = len(rows[place - 1]) == len(rows[place]) == width
+        return full and is_all_words(rows[place - 1]) and is_data(rows[place])
+
+    first = _first_run(rows, is_data) if numeric else 0
+    first = next(filter(is_first_row, range(1, first)), first)
+    headers = [i for i in range(first) if is_header(rows[i])]
     # Below a header, a row with a number in it is data with a stray word.
-    above = [i for i in above if i == above[0] or not any(map(is_number, values(rows[i])))]
-    if named := [i for i in above if i == above[0] or not _is_units(rows[i])]:
-        header, start = named[-1], above[-1] + 1
-        start += start < len(rows) and any(rows[start]) and all(map(_UNIT.fullmatch, rows[start]))
-    else:
-        start = next((i for i in top if is_wide(rows[i]) or not any(map(is_word, rows[i]))), 0)
-        header = start if _is_pandas_header(source, rows[start], sample) else -1
-        start += header >= 0
+    if wordy := [i for i in headers if is_all_words(rows[i])]:
+        between = [i for i in headers if i > wordy[-1] and len(rows[i]) > len(rows[wordy[-1]])]
+        headers = between or wordy
+    named = [i for i in headers if i - 1 not in headers or not _is_units(rows[i])]
+    # Titles such as "Rat, 12" can look like data, but no row of data is all words.
+    later = next((i for i in range(first, len(rows)) if is_all_words(rows[i])), None)
+    if not named and later is not None and all(any(map(is_word, x)) for x in rows[first:later]):
+        named = [later] if len(numeric) != 1 or later <= _RUN else []
+    if named:
+        header, start = named[-1], named[-1] + 1
+        while units and start < len(rows) and _is_units(rows[start]) and numeric:
+            start += 1
+        return Layout(header, start, len(rows[header]), numeric)
 
-    def is_remark(row: list[str]) -> bool:
-        comment = row[0][:1] in ("#", "%") and is_word(row[0]) and not _SPOILT_VALUE.search(row[0])
-        return comment or _is_labelled(row, _TOTAL) or (bool(named) and row == rows[header])
+    while first and len(rows[first - 1]) == width and is_wide(rows[first - 1]):
+        first -= 1
+    below = rows[first + 1 : first + _SAMPLE_ROWS]
+    if _is_pandas_header(source, rows[first], sample) or (ids and _is_ids(rows[first], below)):
+        return Layout(first, first + 1, len(rows[first]), numeric)
+    return Layout(None, first, width, numeric)
+
+
+def may_be_remark(cell: str) -> bool:
+    """Tell quickly whether a row with this cell needs `is_remark`."""
+    return cell[:1] in ("#", "%") or bool(_TOTAL.fullmatch(cell))
+
+
+def is_remark(row: list[str]) -> bool:
+    """Tell whether a row among the data is a comment or a total."""
+    comment = row[0][:1] in ("#", "%") and is_word(row[0]) and not _SPOILT_VALUE.search(row[0])
+    return comment or _is_labelled(row, _TOTAL)
+
+
+def count_footer(last: list[list[str]], layout: Layout, occurs_above: Callable[[str], bool]) -> int:
+    """Count the statistics and footnotes among a table's last rows."""
+    firsts = [next(filter(None, row), "") for row in last]
+    end = len(last)
+    # "SD" may be a strain and "max" a condition, so statistics count only once, at the end.
+    for place, row in reversed(list(enumerate(last))):
+        label = firsts[place]
+        if not is_word(label) or firsts.count(label) > 1 or occurs_above(label):
+            break
+        end = place if _is_labelled(row, _STATISTIC) else end
 
     def is_footnote(row: list[str]) -> bool:
-        alone = width > 1 and is_word(row[0]) and not any(row[1:])
-        return alone and (len(row) == 1 or 0 in numeric) and not _SPOILT_VALUE.search(row[0])
+        alone = layout.width > 1 and is_word(row[0]) and not any(row[1:])
+        return alone and (len(row) == 1 or 0 in layout.numeric) and not _SPOILT_VALUE.search(row[0])
 
-    data = [i for i in range(start, len(rows)) if not is_remark(rows[i])]
-    # "SD" may be a strain and "max" a condition, so statistics count only once, at the end.
-    labels = Counter(next(filter(None, rows[i]), "") for i in data)
-    for place in range(max(1, len(data) - _MOST_BELOW), len(data)):
-        below = [rows[i] for i in data[place:]]
-        firsts = [next(filter(None, row), "") for row in below]
-        if _is_labelled(below[0], _STATISTIC) and all(
-            labels[x] == 1 and is_word(x) for x in firsts
-        ):
-            del data[place:]
+    while end and is_footnote(last[end - 1]):
+        end -= 1
+    return len(last) - end
+
+
+def _first_run(rows: list[list[str]], is_data: Callable[[list[str]], bool]) -> int:
+    """Return where five rows of data first follow each other or, failing that, the most do."""
+    best, longest, length = 0, 0, 0
+    for place, row in enumerate(rows):
+        length = length + 1 if is_data(row) else 0
+        if length > longest:
+            best, longest = place + 1 - length, length
+        if longest == _RUN:
             break
-    while data and is_footnote(rows[data[-1]]):
-        data.pop()
-    require(data, f"{source} has a header and no rows")
-    return header if header >= 0 else None, data
+    return best
 
 
-def is_row_of_ids(row: list[str], below: list[list[str]]) -> bool:
+def _is_ids(row: list[str], below: list[list[str]]) -> bool:
     """Tell whether distinct whole numbers are headings: beside a word, or above only fractions."""
     numbers = {column: cell for column, cell in enumerate(row) if is_number(cell)}
     if len({cell for cell in numbers.values() if cell.isdecimal()}) < max(2, len(numbers)):
@@ -93,15 +158,18 @@ def is_row_of_ids(row: list[str], below: list[list[str]]) -> bool:
 
 def _is_labelled(row: list[str], label: re.Pattern[str]) -> bool:
     """Tell whether a row is this label and then numbers, as a header is not."""
-    first, *rest = [cell for cell in row if not is_missing(cell)] or [""]
+    first, *rest = [cell for cell in row[:_SAMPLE_COLUMNS] if not is_missing(cell)] or [""]
     return bool(label.fullmatch(first)) and any(map(is_number, rest))
 
 
 def _is_units(row: list[str]) -> bool:
-    return any(cell and (_UNIT.fullmatch(cell) or "/" in cell) for cell in row)
+    given = [cell for cell in row if cell and cell != "-"]
+    units = sum(bool(_UNIT.fullmatch(cell)) and not is_missing(cell) for cell in given)
+    is_data = any(is_number(cell) or _SPOILT_VALUE.search(cell) for cell in given)
+    return bool(given) and 2 * units >= len(given) and not is_data
 
 
-def _is_pandas_header(source: Path, row: list[str], sample: list[list[str]]) -> bool:
+def _is_pandas_header(source: Path, row: list[str], sample: Sequence[list[str]]) -> bool:
     """Tell whether a first row is the 0, 1, 2 that pandas gives to unnamed columns."""
     names = row[1:] if row[0] == "" else row
     if not names or names != [str(number) for number in range(len(names))]:

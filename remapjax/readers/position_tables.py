@@ -1,0 +1,185 @@
+"""Positions in a table: plain, from a pose tracker, or from an instrument."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from remapjax._core.checks import listed, require
+from remapjax.readers import columns, poses
+from remapjax.readers.contents import METRES, Tracking, one_of
+from remapjax.readers.options import Reading
+from remapjax.readers.tables import Table, read_table
+
+_ADVICE = "name the columns with --position TIME,X,Y or X,Y"
+_PART_ROWS = {"individuals", "bodyparts"}
+_ANIMAL = {"track", "individual", "individuals", "identity", "animal"}
+_NOT_A_PART = {"x", "y", "pos", "position", "px", "pixels", *METRES, *poses.SCORES}
+
+
+def tracking(source: Path, options: Reading, notes: list[str]) -> Tracking:
+    """Read one animal's positions, with their times or frame numbers."""
+    table = read_table(source)
+    notes += columns.skipped(table)
+    frames = columns.frame_numbers(table)
+    rows, asked = _one_animal(table, frames, options)
+    clock, place = find_columns(table, options, asked)
+    positions = np.column_stack([table.numbers(column) for column in place])[rows]
+    names = _part(table, place[0]) if _part_rows(table) else " and ".join(map(table.name, place))
+    notes.append(f"positions are from {names}" + (", along a track" if len(place) == 1 else ""))
+    if score := _score(table, place[0]):
+        scores = table.numbers(score[0])[rows]
+        positions = poses.confident(positions, scores, score[1], options, notes)
+    else:
+        poses.require_no_cut(options)
+    times = None if clock is None else columns.seconds(table, clock, options.time_scale)[rows]
+    unit = columns.length_unit(table, place) or ("pixels" if score else "")
+    return Tracking(positions, times, None if frames is None else frames[rows], unit)
+
+
+def find_columns(
+    table: Table, options: Reading, position: str | None
+) -> tuple[int | None, list[int]]:
+    """Return the column of times, if there is one, and those of x and y."""
+    parts = _parts(table)
+    alike, has_part_rows = _parts_like(parts, position), bool(parts and _part_rows(table))
+    is_part = bool(position) and not (position or "").isdecimal() and bool(alike)
+    if position and has_part_rows and not is_part and not re.search(r"\d,\d", position):
+        one_of(parts, position, "body part", "position")  # It refuses, and suggests one.
+    asked = [table.find(name) for name in position.split(",")] if position and not is_part else []
+    require(len(asked) <= 3, f"position lists {len(asked)} columns: {_ADVICE}")
+    if len(asked) == 3:
+        return asked[0], asked[1:]
+    if not any(table.names):
+        return _with_no_header(table, asked, bool(options.times or options.frame_rate))
+
+    timed = [column for column in columns.named(table, columns.TIME) if column in asked[:1]]
+    if timed and len(asked) == 2:
+        return asked[0], asked[1:]
+    clock = None if options.times else columns.time_column(table, _ADVICE)
+    if asked:
+        return clock, asked
+    if is_part or len(parts) > 1 or has_part_rows:
+        return clock, alike[one_of(alike, None, "body part", "position")]
+    x, y = (_axis(table, axis) for axis in "xy")
+    for axis, found in ("x", x), ("y", y):
+        names = listed(map(table.name, found))
+        require(len(found) <= 1, f"{table.source} has several {axis} columns ({names}): {_ADVICE}")
+    along = [c for c in columns.named(table, {"pos", "position", "linear"}) if c != clock]
+    require(
+        x or (not y and len(along) == 1),
+        f"{table.source} has no position: none of its columns ({listed(table.names, 8)}) is "
+        f"headed x. To use others, {_ADVICE}",
+    )
+    others = {*range(len(table.names))} - {clock, *x, *columns.named(table, {*poses.SCORES})}
+    require(
+        y or not x or all(columns.is_counter(table, c) or table.is_empty(c) for c in others),
+        f"{table.source} has a column x and none headed y: {_ADVICE}, or X alone for a track",
+    )
+    if x and y and len(z := _axis(table, "z")) == 1:
+        ranges = np.array([spread(table.numbers(column)) for column in x + y + z])
+        require_level(ranges, [table.name(column) for column in x + y + z])
+    return clock, x + y or along
+
+
+def spread(values: np.ndarray) -> float:
+    """Return the range of a coordinate, without its outliers."""
+    found = values[np.isfinite(values)]
+    return float(np.ptp(np.percentile(found, [1, 99]))) if len(found) else 0.0
+
+
+def require_level(ranges: np.ndarray, names: list[str]) -> None:
+    """Refuse to take the first two coordinates as the floor if one of them looks like height."""
+    widest = ",".join(names[place] for place in sorted(np.argsort(-ranges)[:2]))
+    require(
+        ranges[2:].max(initial=0) <= 2 * ranges[:2].min(),
+        f"the position has {len(names)} coordinates, which range over "
+        f"{listed(f'{x:.3g}' for x in ranges)}, so the first two may not be the floor: choose "
+        f"with --position, such as --position {widest}",
+    )
+
+
+def _with_no_header(table: Table, asked: list[int], timed: bool) -> tuple[int | None, list[int]]:
+    rest = [c for c in range(len(table.names)) if c not in asked]
+    rest = [c for c in rest if not columns.is_counter(table, c) and table.is_numeric(c)]
+    clock = rest.pop(0) if rest and not timed and rises(table.numbers(rest[0])) else None
+    place = asked or rest
+    require(
+        len(place) in (1, 2) and not (timed and rises(table.numbers(place[0]))),
+        f"{table.source} has no header to tell its {len(table.names)} columns apart: {_ADVICE}",
+    )
+    return clock, place
+
+
+def rises(values: np.ndarray) -> bool:
+    """Tell whether numbers rise as times do. A position on a one-way track also falls far."""
+    steps = np.diff(values[np.isfinite(values)])
+    return bool(len(steps) and np.mean(steps > 0) > 0.95 and steps.sum() > np.abs(steps).sum() / 2)
+
+
+def _one_animal(
+    table: Table, frames: np.ndarray | None, options: Reading
+) -> tuple[np.ndarray, str | None]:
+    """Return one animal's rows, and what is left of `position` once that is chosen."""
+    rows, asked = np.arange(len(table.lines)), options.position
+    headings = [{*columns.words(name)} - {"id", "name"} for name in table.names]
+    column = next((c for c, words in enumerate(headings) if words and words <= _ANIMAL), None)
+    if column is None:
+        return rows, asked
+    animals, codes = table.levels(column)
+    animal, _, rest = (asked or "").partition("/")
+    if animal and animal in animals:
+        return rows[codes == animals.index(animal)], rest or None
+    clocks = columns.named(table, columns.TIME)
+    when = frames if frames is not None else table.codes[clocks[0]] if clocks else rows
+    # A tracker that loses its one animal starts a new track, and those never overlap.
+    require(
+        len(animals) == 1 or len(np.unique(when)) > 0.99 * len(when),
+        f"{table.source} has {len(animals)} animals at once ({listed(animals)}): choose one with "
+        f"--position {animals[0]}, or {animals[0]}/PART",
+    )
+    return (rows if frames is None else np.argsort(frames, kind="stable")), asked
+
+
+def _axis(table: Table, axis: str) -> list[int]:
+    speeds = columns.named(table, {"velocity", "speed", "vel", "v"})
+    return [column for column in columns.named(table, {axis}) if column not in speeds]
+
+
+def _parts(table: Table) -> dict[str, list[int]]:
+    """Return the columns of x and y of each named point, such as `nose.x` and `nose.y`."""
+    xs, ys = ([(_part(table, c), c) for c in _axis(table, axis)] for axis in "xy")
+    if len(dict(xs)) < len(xs) or len(dict(ys)) < len(ys):
+        return {}
+    return {part or "x,y": [x, dict(ys)[part]] for part, x in xs if part in dict(ys)}
+
+
+def _part_rows(table: Table) -> list[list[str]]:
+    return [row for row in table.above if _PART_ROWS & {*map(str.lower, row)}]
+
+
+def _part(table: Table, column: int) -> str:
+    """Return the point that a column belongs to: the rows above it, or the rest of its heading."""
+    above = [row[column] for row in _part_rows(table) if column < len(row)]
+    own = [word for word in columns.words(table.names[column]) if word not in _NOT_A_PART]
+    return "/".join(above) or "_".join(own)
+
+
+def _parts_like(parts: dict[str, list[int]], asked: str | None) -> dict[str, list[int]]:
+    """Return the parts whose names end as asked, so that `Left ear` finds `mouse/left_ear`."""
+
+    def plain(name: str) -> str:
+        return "/" + "/".join("".join(columns.words(step)) for step in name.split("/"))
+
+    if asked and "," in asked:
+        return {}
+    return {x: y for x, y in parts.items() if not asked or plain(x).endswith(plain(asked))}
+
+
+def _score(table: Table, x: int) -> tuple[int, str] | None:
+    """Return the column of a point's score, and what it is called."""
+    scores = {_part(table, c): c for c in columns.named(table, {*poses.SCORES})}
+    column = scores.get(_part(table, x), scores.get("", scores.get("instance")))
+    if column is None or not table.is_numeric(column):
+        return None
+    return column, next(x for x in columns.words(table.names[column]) if x in poses.SCORES)
