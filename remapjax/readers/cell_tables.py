@@ -44,6 +44,8 @@ def cells(
 def _spikes(table: Table, options: Reading, notes: list[str]) -> Cells:
     """Return each cell's spike times. A row is a spike, or else a column is a cell."""
     used = [c for c in range(len(table.names)) if not columns.is_counter(table, c)]
+    if len(used) == 1:  # Beside the cell alone, frame numbers are the spikes' times.
+        used = sorted({*used, *columns.named(table, {"frame", "frames"})})
     labels = [c for c in used if _labels(table.names[c], _CELL) or table.names[c].lower() == "id"]
     if not labels and len(used) == 2:
         labels = [column for column in used if _repeats(table, column)]
@@ -80,7 +82,9 @@ def _spikes(table: Table, options: Reading, notes: list[str]) -> Cells:
         notes.append(f"cells are named by {' and '.join(map(table.name, labels))}")
     if unused:
         notes.append(f"columns not used: {listed(unused)}")
-    return Cells({name: times[some] for name, some in rows.items()}, labels=kinds)
+    return Cells(
+        {name: times[some] for name, some in rows.items()}, labels=kinds, omits_silent=True
+    )
 
 
 def _spikes_by_column(table: Table, used: list[int], options: Reading) -> Cells:

@@ -32,6 +32,7 @@ class Tracking:
         unit: The positions' unit, if the file names one.
         usually_metres: Whether the format names no unit, and is in metres unless it is scaled.
         valid: The (intervals, 2) in which the data hold, if the file says.
+        omits_frames: Whether `frames` count a video's, with no row where the animal was not found.
     """
 
     positions: np.ndarray
@@ -40,6 +41,7 @@ class Tracking:
     unit: str = ""
     usually_metres: bool = False
     valid: np.ndarray | None = None
+    omits_frames: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Cells:
         labels: By name, what the file calls a cell, such as its type and its quality.
         observed: By name, the (intervals, 2) in which a cell was recorded, if the file says.
         numbered_in: The file, if the names are only places in it, and mean nothing in another.
+        omits_silent: Whether a cell that never fired would not be listed.
     """
 
     values: dict[str, np.ndarray]
@@ -65,6 +68,7 @@ class Cells:
     labels: dict[str, set[str]] = field(default_factory=dict)
     observed: dict[str, np.ndarray] = field(default_factory=dict)
     numbered_in: Path | None = None
+    omits_silent: bool = False
 
 
 def visible_files(folder: Path) -> list[Path]:

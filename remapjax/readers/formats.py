@@ -27,7 +27,7 @@ _ROLES = [
     ("activity", r"activity|\b(counts|feat|features|events)\b"),
     ("spikes", r"spike|\bunits\b"),
     ("times", r"time ?stamp|\b(frame |^)times$"),
-    ("positions", r"position|dlc|deep ?cut|sleap|\b(pos|poses?|tracks?|tracking)\b|analysis$"),
+    ("positions", r"position|dlc|deep ?cut|sleap|\b(pos|poses?|tracks?|tracking)\b| analysis$"),
 ]
 _SORTED_DEPTHS = "", "*/", "*/*/", "*/*/*/"
 
@@ -35,11 +35,17 @@ _SORTED_DEPTHS = "", "*/", "*/*/", "*/*/*/"
 def reader_of(path: Path) -> ModuleType:
     """Return the reader of a file, or of suite2p's folder of planes."""
     found = (reader for reader in READERS if path.name.lower().endswith(reader.ENDINGS))
-    return suite2p if path.is_dir() else next(found, tabular)
+    reader = suite2p if path.is_dir() else next(found, tabular)
+    return variables if reader is phy and not phy.clusters_in(path.parent) else reader
 
 
-def locate(source: Path, options: Reading, notes: list[str]) -> tuple[Path | None, Reading]:
-    """Return the file of positions, and the options with the files that a folder adds to them."""
+def locate(
+    source: Path, options: Reading, notes: list[str], *, untimed: bool = False
+) -> tuple[Path | None, Reading]:
+    """Return the file of positions, and the options with the files that a folder adds to them.
+
+    A file of times is looked for only once the positions have proved to be `untimed`.
+    """
     require(not (options.spikes and options.activity), "give spikes or activity, not both")
     if source.is_file():
         return (source if hasattr(reader_of(source), "tracking") else None), options
@@ -55,10 +61,12 @@ def locate(source: Path, options: Reading, notes: list[str]) -> tuple[Path | Non
         return sessions[0], options
     found: dict[str, list[Path]] = {}
     for file in visible_files(source):
-        twin = file.suffix != ".csv" and file.with_suffix(".csv").exists()
-        role = _role(file)
-        if role and not (twin and reader_of(file) is pose_files):
+        if role := _role(file):
             found.setdefault(role, []).append(file)
+    # Tables come first: a .h5, .mat or .npy beside one is usually a copy, or something else.
+    for roles in ("positions",), ("times",), ("spikes", "activity"):
+        if any(reader_of(file) is tabular for role in roles for file in found.get(role, ())):
+            found |= {x: [f for f in found.get(x, ()) if reader_of(f) is tabular] for x in roles}
     if sorted_cells := sorted_in(source):
         # Kilosort's own files have "spike" and "position" in their names.
         found = {x: [f for f in files if not _is_output(f)] for x, files in found.items()}
@@ -66,7 +74,7 @@ def locate(source: Path, options: Reading, notes: list[str]) -> tuple[Path | Non
             found.setdefault("spikes" if reader_of(path) is phy else "activity", []).append(path)
     settled = {name for name, value in options.given().items() if value}
     settled |= {"spikes", "activity"} if settled & {"spikes", "activity"} else set()
-    settled |= {"times"} if options.frame_rate else set()
+    settled |= {"times"} if options.frame_rate or not untimed else set()
     settled |= {"activity_times"} if options.activity_rate else set()
     chosen = {role: files for role, files in found.items() if files and role not in settled}
     for role, files in chosen.items():
@@ -113,7 +121,7 @@ def sorted_in(folder: Path) -> list[Path]:
     """Return the nearest output of Kilosort, Phy or suite2p, in a folder or a few levels below."""
     for depth in _SORTED_DEPTHS:
         files = [x for name in (*phy.ENDINGS, *suite2p.ENDINGS) for x in folder.glob(depth + name)]
-        files = [x for x in files if x.name != "spike_times.npy" or phy.clusters_in(x.parent)]
+        files = [x for x in files if reader_of(x) is not variables]
         if files:
             in_planes = {x for x in files if depth and x.parent in suite2p.planes(x.parents[1])}
             tops = {x.parents[1] for x in in_planes}

@@ -91,7 +91,7 @@ def cells(source: Path, options: Reading, notes: list[str]) -> Cells | None:
     require(trains, f"no spike is in a cluster from {_FIRST_CELL} up: 0 and 1 are noise")
     if noise:
         notes.append(f"{noise:,} spikes in clusters 0 and 1 are noise, and not read")
-    return Cells(trains, labels=labels)
+    return Cells(trains, labels=labels, omits_silent=not labels)
 
 
 def _frame_rate(source: Path, rows: int, options: Reading, notes: list[str]) -> float:

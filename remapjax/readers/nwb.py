@@ -142,7 +142,7 @@ def _positions(file: Any, asked: list[str]) -> dict[str, Any]:
 def _times(series: Any, rate: float | None, option: str, notes: list[str]) -> np.ndarray:
     """Return a series' times. The user's rate takes the place of one that the file states."""
     if series.timestamps is not None:
-        if rate:
+        if rate and option == "frame-rate":
             notes.append(f"--{option} is not used, as {series.name} has a time for each frame")
         return np.asarray(series.timestamps[:])
     if rate:

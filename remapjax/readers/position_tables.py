@@ -1,5 +1,6 @@
 """Positions in a table: plain, from a pose tracker, or from an instrument."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -33,8 +34,9 @@ def tracking(source: Path, options: Reading, notes: list[str]) -> Tracking:
     else:
         poses.require_no_cut(options)
     times = None if clock is None else columns.seconds(table, clock, options.time_scale)[rows]
-    unit = columns.length_unit(table, place) or ("pixels" if score else "")
-    return Tracking(positions, times, None if frames is None else frames[rows], unit)
+    unit = columns.length_unit(table, place) or _stated_above(table) or ("pixels" if score else "")
+    numbers, is_sleap = None if frames is None else frames[rows], "frame_idx" in table.names
+    return Tracking(positions, times, numbers, unit, omits_frames=is_sleap)
 
 
 def find_columns(
@@ -80,6 +82,12 @@ def find_columns(
         ranges = np.array([spread(table.numbers(column)) for column in x + y + z])
         require_level(ranges, [table.name(column) for column in x + y + z])
     return clock, x + y or along
+
+
+def _stated_above(table: Table) -> str:
+    """Return the unit that OptiTrack gives in its first row."""
+    pairs = (pair for row in table.above for pair in itertools.pairwise(row))
+    return next((value for key, value in pairs if key.casefold() == "length units"), "")
 
 
 def spread(values: np.ndarray) -> float:

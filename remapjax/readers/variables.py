@@ -59,7 +59,14 @@ def cells(source: Path, options: Reading, notes: list[str]) -> Cells | None:
         return None
     found = load(source)
     if options.series and (fields := _fields(found, options.series)):
-        return Cells({name: _seconds(name, train, options) for name, train in fields.items()})
+        trains = {name: _seconds(name, train, options) for name, train in fields.items()}
+        for name, train in trains.items():
+            require(
+                (np.diff(train) >= 0).all(),
+                f"{options.series}.{name} does not rise, so the struct is not a field of spike "
+                f"times for each cell: give --series as {_SERIES}",
+            )
+        return Cells(trains)
     require(
         options.series or len(found) == 1,
         f"{source} holds {listed(found, 12)}: name the cells with --series, as {_SERIES}",
@@ -107,6 +114,11 @@ def _activity(source: Path, matrix: np.ndarray, times: np.ndarray | None, iscell
     require(frames in matrix.shape, f"{source} has {frames:,} times for activity of {matrix.shape}")
     rows = matrix if matrix.shape[1] == frames else np.ascontiguousarray(matrix.T)
     values = {str(n): row for n, row in enumerate(rows, start=1)}
+    require(
+        not rises(rows[0].astype(float)),
+        f"{source}: the activity's first row or column only rises, so it is no cell. Save the "
+        "times as a variable of their own, and give --series TIMES,ACTIVITY",
+    )
     curated = iscell is not None and len(iscell) == len(rows)  # As in suite2p's Fall.mat.
     labels = dict(zip(values, region_labels(iscell), strict=True)) if curated else {}
     return Cells(values, True, times, labels=labels, numbered_in=source)

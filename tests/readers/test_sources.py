@@ -280,6 +280,38 @@ def test_frame_numbers_hold_when_rows_are_missing_or_repeated(tmp_path):
         np.testing.assert_allclose(maps(found), expected, atol=1e-6)
 
 
+def test_a_camera_s_own_counter_and_stray_files_change_nothing(tmp_path):
+    taken = np.r_[0:1000, 1060:3000]
+    file = write_table(
+        tmp_path / "video.csv", ["frame", "x_m", "y_m"], range(2940), *PLACES[taken].T
+    )
+    stamps = write_table(tmp_path / "timestamps.csv", ["frame", "time"], 500 + taken, TIMES[taken])
+    np.testing.assert_allclose(recordings.read(file, times=stamps).path.times, TIMES[taken])
+    positions_csv(tmp_path)
+    write_table(tmp_path / "spikes.csv", ["cell", "frame"], LONG_FORM[0], 25 * LONG_FORM[1])
+    np.save(tmp_path / "spike_waveforms.npy", np.ones((3, 9)))
+    found = recordings.read(tmp_path, sample_rate=25)
+    np.testing.assert_allclose(maps(found), maps(Recording.from_arrays(TIMES, PLACES, TRAINS)))
+
+
+def test_sleap_s_table_may_lack_its_first_and_last_frames(tmp_path):
+    rows = np.arange(30, 2990)
+    file = write_table(tmp_path / "s.csv", ["frame_idx", "x_m", "y_m"], rows, *PLACES[rows].T)
+    stamps = write_table(tmp_path / "t.csv", ["time"], TIMES)
+    plane = formats.write_suite2p(tmp_path / "plane0", COUNTS, [1] * 3, fs=10.0)
+    found = recordings.read(file, times=stamps, activity=plane)
+    np.testing.assert_allclose(found.activity.times, TIMES[rows])
+
+
+def test_variables_that_are_not_cells_are_refused(tmp_path):
+    order = np.argsort(LONG_FORM[1])
+    sorter = {"st": LONG_FORM[1][order], "clu": LONG_FORM[0][order]}
+    savemat(tmp_path / "a.mat", {"sp": sorter, "S": np.c_[TIMES, COUNTS]})
+    for option, series in ("spikes", "sp"), ("activity", "S"):
+        with pytest.raises(InputError, match="rise"):
+            recordings.read(positions_csv(tmp_path), series=series, **{option: tmp_path / "a.mat"})
+
+
 def test_instruments_exports(tmp_path):
     x, y = PLACES.T
     elapsed = [f"0:{int(time // 60):02}:{time % 60:06.3f}" for time in TIMES]

@@ -20,6 +20,7 @@ FORMS = {
     "units and tabs": "visit\ta\tb\n\t(cm)\t(lux)\n7\t0.5\t1200\n9\t-1.25\tNA\n"
     "9\t2\t950.5\n12\t0.75\t1000\n",
     "R": '"a" "b"\n"1" 0.5 1200\n"2" -1.25 NA\n"3" 2 950.5\n"4" 0.75 1000\n',
+    "accounts": "a,b\n-,-\n0.5,1200\n(1.25),\n2,950.5\n0.75,1000\n",
     "strains": "strain,a,b\nSD,0.5,1200\nLE,-1.25,\nSD,2,950.5\nSD,0.75,1000\nMean,1,1\nVar,1,1\n",
     "shuffled index": ",a,b\n,ratio,cd/m2\n3,0.5,1200\n0,-1.25,\n0,2,950.5\n1,0.75,1000\n",
     "cues named like totals": "mean,sd\n0.5,1200\n-1.25,\n2,950.5\n0.75,1000\n",

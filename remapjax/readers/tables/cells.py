@@ -14,7 +14,8 @@ MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "<missing>", 
 def _pattern(point: str, group: str) -> re.Pattern[str]:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group} '\u2019\xa0\u202f]\d{{3}})+"
     decimal = rf"(?:{whole})(?:[{point}]\d*)?|[{point}]\d+"
-    return re.compile(rf"[+-]?(?:(?:{decimal})(?:e[+-]?\d+)?%?|inf(?:inity)?)", re.I)
+    usual = rf"[+-]?(?:(?:{decimal})(?:e[+-]?\d+)?%?|inf(?:inity)?)"
+    return re.compile(rf"{usual}|\((?:{decimal})\)|(?:{decimal})-", re.I)  # An accountant's minus.
 
 
 _BY_COMMA = {False: _pattern(".", ","), True: _pattern(",", ".")}
@@ -91,5 +92,6 @@ def value(cell: str, *, comma: bool, clock: bool = False) -> float | None:
     if not _BY_COMMA[comma].fullmatch(cell):
         return _LOGICALS.get(cell.lower())
     mark = "," if comma else "."
-    digits = re.sub(rf"[^\w+{mark}-]", "", cell).replace(mark, ".")
+    signed = f"-{cell[:-1]}" if cell.endswith((")", "-")) else cell
+    digits = re.sub(rf"[^\w+{mark}-]", "", signed).replace(mark, ".")
     return float(digits) / (100 if cell.endswith("%") else 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from remapjax._core.checks import require
-from remapjax.readers.tables.cells import is_missing, is_number, is_word, mostly_numbers
+from remapjax.readers.tables.cells import is_elapsed, is_missing, is_number, is_word, mostly_numbers
 
 HEAD_ROWS, MOST_BELOW = 1000, 10
 """The rows in which the header is sought, and the most that may follow the data."""
@@ -46,10 +46,15 @@ def sample_of(head: Sequence[Row]) -> Sequence[Row]:
 
 def find_layout(source: Path, rows: list[list[str]], *, ids: bool, units: bool) -> Layout:
     """Find the first run of rows of numbers, and the headings above it."""
+    as_written, rows = (
+        rows,
+        [["0.5" if ":" in x and is_elapsed(x) else x for x in row] for row in rows],
+    )
     sample = sample_of(rows)
     width = Counter(map(len, sample)).most_common(1)[0][0]
     if len(rows[0]) == width - 1 and [row[0] for row in rows[1:3]] == ["1", "2"]:
-        rows[0].insert(0, "")  # R leaves its row numbers without a heading.
+        for first_row in rows[0], as_written[0]:
+            first_row.insert(0, "")  # R leaves its row numbers without a heading.
     columns = [[x[i] for x in sample if len(x) > i] for i in range(min(width, _SAMPLE_COLUMNS))]
     numeric = [i for i, cells in enumerate(columns) if mostly_numbers(cells)]
     filled = sum(map(any, columns))
@@ -166,7 +171,7 @@ def _is_units(row: list[str]) -> bool:
     given = [cell for cell in row if cell and cell != "-"]
     units = sum(bool(_UNIT.fullmatch(cell)) and not is_missing(cell) for cell in given)
     is_data = any(is_number(cell) or _SPOILT_VALUE.search(cell) for cell in given)
-    return bool(given) and 2 * units >= len(given) and not is_data
+    return any(row) and 2 * units >= len(given) and not is_data
 
 
 def _is_pandas_header(source: Path, row: list[str], sample: Sequence[list[str]]) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 from remapjax._core.checks import InputError, require
 from remapjax.readers.contents import damage_named
-from remapjax.readers.tables.cells import is_number, is_word
+from remapjax.readers.tables.cells import is_elapsed, is_number, is_word
 from remapjax.readers.tables.layout import HEAD_ROWS, sample_of
 from remapjax.readers.text import lines_of
 
@@ -34,7 +34,9 @@ def _cuts(source: Path, lines: list[str], delimiter: str) -> bool:
     several = [row for row in rows if len(row) > 1]
     if not several or 2 * len(several) < len(rows):
         return False
-    if not any(is_number(cell.strip()) for row in several for cell in row):
+    if not any(
+        is_number(cell.strip()) or is_elapsed(cell.strip()) for row in several for cell in row
+    ):
         return delimiter != " " and not any(re.search(r"\d", line) for line in sample_of(lines))
     # One column of numbers such as 0,5 or 1 200, under its one name.
     named = delimiter not in lines[0] and is_word(lines[0].strip('" '))
