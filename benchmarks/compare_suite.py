@@ -47,12 +47,11 @@ def run_comparison(quick: bool) -> Result:
     """Time every learner, fixed point, decoy and theory curve of the study."""
     import jax
 
-    from remapjax.analysis import conditions
     from remapjax.experiments.kuo.comparison import recorded
 
     config, study, matched = sessions(quick)
-    tasks = conditions.stack(config, matched, [session.goals for session in study.sessions])
-    run = jax.vmap(lambda key, tasks: recorded.simulate(key, config, tasks), (0, None))
+    tasks = recorded.prepare(config, study).inputs
+    run = jax.vmap(lambda key, tasks: recorded.simulate(key, config, *tasks), (0, None))
     figures, _ = time_jax(run, jax.random.split(jax.random.key(0), SEEDS), tasks)
     return {"steps": len(matched) * CONDITIONS * SEEDS * config.num_updates * STEPS, **figures}
 

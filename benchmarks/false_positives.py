@@ -1,68 +1,136 @@
-"""How often `compare` finds an effect in simulated studies that have none.
+"""How often `compare` finds an effect that is not there, and how often its interval is right.
 
-    python benchmarks/false_positives.py
+    python benchmarks/false_positives.py [--sessions 650] [--case 0 1 ...] [--coverage]
 
-Each study has 13 sessions with no attraction, and is tested at the fixed point. It takes about
-45 minutes on one core.
+A study is 13 simulated sessions. A case's sessions are dealt into studies, and dealt afresh until
+there are 400, so `--sessions 5200` makes them all independent. A session takes about a second.
 """
+
+import argparse
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
+import xarray as xr
 from scipy import stats
 
 from remapjax import fields, recordings
 from remapjax._core.precision import in_float64
-from remapjax.analysis import conditions, remapping
+from remapjax.analysis import conditions, controls, effects, remapping, resampling
+from remapjax.analysis.returns import Route
 from remapjax.fields.measures import mean
+from remapjax.recordings.study import PHASES
 
-CASES = {
-    "No change": (200, {}, True),
-    "Post rates 1.25 times higher": (200, {"post_gain": 1.25}, True),
-    "Post lasts 5 minutes": (200, {"post_duration": 300}, True),
-    "Pre runs to the goals, and post forages": (50, {"swap": True}, True),
-    "Post lasts 5 minutes, with no matching": (50, {"post_duration": 300}, False),
+CASES: dict[str, dict[str, Any]] = {
+    "No change": {},
+    "Post rates 1.25 times higher": {"post_gain": 1.25},
+    "Post lasts 5 minutes": {"post_duration": 300},
+    "Pre runs to the goals, and post forages": {"swap": True},
+    "Control: post lasts 5 minutes, unmatched": {"post_duration": 300, "match": False},
+    "Control: fields are attracted": {"attraction": 0.4},
 }
-STUDIES_AT_ONCE = 10
+STUDIES, SESSIONS, AT_ONCE, FEW_DRAWS = 400, 13, 25, 4
+FIELD_SETS, REPEATS = 4, 50
 
 
-def p_values(seeds: range, change: dict[str, float], match: bool) -> np.ndarray:
-    """Return each study's five p-values and its gain, in the order of the table's columns."""
-    config, matched, goals = conditions.ComparisonConfig(match_sampling=match), [], []
-    options, shifts = {name: value for name, value in change.items() if name != "swap"}, []
-    for seed in seeds:
-        for session in recordings.simulate_study(seed, attraction=0, **options).sessions:
-            if "swap" in change:
-                session = recordings.Session(session.name, session.post, session.pre, session.goals)
-            matched.append(config.match(session))
-            goals.append(session.goals)
-            shifts.append(mean(remapping.shifts(config, session, matched[-1], len(shifts))[1]))
-    shift = np.reshape(shifts, (len(seeds), 13, -1)).mean(axis=1).T
+def measure(
+    config: conditions.ComparisonConfig, sessions: Sequence[recordings.Session]
+) -> xr.Dataset:
+    """Do what `compare` does, but for its sampled learners and shuffles."""
+    matched, goals = list(map(config.match, sessions)), [x.goals for x in sessions]
+    draws = [conditions.draw_maps(x, config.num_draws) for x in matched]
+    tasks = conditions.stack(config, matched, goals, draws)
+    pairs = conditions.padded([resampling.resampled_pairs(x, config.num_draws) for x in matched], 0)
+    no_route = Route(*(np.zeros((len(sessions), 2, 1), kind) for kind in (int, bool, bool)))
+    no_halves = np.zeros((len(sessions), 2, 1, *pairs.shape[-3:]), pairs.dtype)
+    resamples = resampling.Resamples(pairs, no_halves, no_route)
+    scores = jax.jit(partial(resampling.score_all, config))(tasks, resamples)
     settings = config.reward_width, config.discount, config.trace_decay
-    tasks = conditions.stack(config, matched, goals)
-    exact = jax.lax.map(lambda task: in_float64(conditions.references)(task, *settings), tasks)
-    real, decoys = (
-        np.asarray(x[:, :, 0] - x[:, :, 1], float).reshape(len(seeds), 13, 2, -1)
-        for x in (exact["fixed_point_error_drop"], exact["decoy_error_drop"])
+    few = tasks._replace(rates=tasks.rates[:, :FEW_DRAWS])
+    scores |= jax.lax.map(lambda task: in_float64(conditions.references)(task, *settings), few)
+    dims = conditions.DIMS | resampling.DIMS
+    found = xr.Dataset(
+        {name: (dims[name], np.asarray(values)) for name, values in scores.items()},
+        {"policy": [*PHASES], "features": [*PHASES], "measure": [*controls.MEASURES]},
     )
-    pre, post = real[..., 0].transpose(2, 0, 1)
-    null = fields.Null(post.mean(axis=1), decoys[:, :, 1].mean(axis=1).T)
-    paired = [stats.ttest_1samp(x, 0, axis=1).pvalue for x in (post, pre, post - pre)]
-    return np.column_stack(
-        [*paired, null.p_value, fields.Null(shift[0], shift[1:]).p_value, post.mean(axis=1)]
+    shifts = [
+        mean(remapping.field_shifts(config, *each, number)[1])
+        for number, each in enumerate(zip(matched, draws, goals, strict=True))
+    ]
+    highs = [remapping.similarity_kept(remapping.map_covariances(x)).high for x in matched]
+    return found.assign(
+        resampled=("session", np.ones(len(sessions))),
+        shift=(("session", "place"), shifts),
+        remapped=("session", np.array(highs, float) < remapping.REMAPPED_BELOW),
     )
+
+
+def simulate(seed: int, swap: bool = False, **options: Any) -> list[recordings.Session]:
+    """Return one study's sessions, with no attraction unless it is given."""
+    sessions = recordings.simulate_study(seed, **{"attraction": 0} | options).sessions
+    return [recordings.Session(x.name, x.post, x.pre, x.goals) if swap else x for x in sessions]
+
+
+def false_positives(sessions: int, match: bool = True, **options: Any) -> str:
+    """Return the cells of one case's row."""
+    config = conditions.ComparisonConfig(match_sampling=match, num_draws=FEW_DRAWS)
+    seeds = range(sessions // SESSIONS)
+    parts = [
+        measure(config, [x for seed in seeds[at : at + AT_ONCE] for x in simulate(seed, **options)])
+        for at in seeds[::AT_ONCE]
+    ]
+    found, rng = xr.concat(parts, "session"), np.random.default_rng(0)
+    deals = [rng.permutation(found.sizes["session"]) for _ in range(-(-STUDIES // len(seeds)))]
+    studies = np.reshape(deals, (-1, SESSIONS))[:STUDIES]
+    gains = effects.session_gains(found)["gain"].transpose("measure", "policy", "session")
+    main, constant, held_out = (gains.isel(measure=number) for number in range(3))
+    tested = [main.sel(policy=x) for x in ("post", "pre", "interaction")]
+    tested += [constant.sel(policy="post"), held_out.sel(policy="post")]
+    p = [[effects.paired_test(x.values[study])["p"] for study in studies] for x in tested]
+    p.append([effects.gain(found.isel(session=study), "post").p_value for study in studies])
+    shifts = found["shift"].values[studies].mean(axis=1).T
+    p.append(fields.Null(shifts[0], shifts[1:]).p_value)
+    shares = [np.mean(np.array(x) <= effects.ALPHA) for x in p] + [found["remapped"].values.mean()]
+    gain = f"{tested[0].values.mean():z.4f} ± {stats.sem(tested[0].values):.4f}"
+    return " | ".join([f"{found.sizes['session']:,}", *(f"{x:.1%}" for x in shares), gain])
+
+
+def coverage() -> str:
+    """Record the same fields many times. The true gain is the mean over those recordings."""
+    config, covered = conditions.ComparisonConfig(num_decoys=19), []
+    for seed in range(FIELD_SETS):
+        options = {"attraction": 0.4 * (seed % 2), "num_sessions": 1}
+        sessions = [simulate(seed, repeat=n + 1, **options)[0] for n in range(REPEATS)]
+        found = measure(config, sessions)
+        each = [effects.gains(found.isel(session=[n])) for n in range(REPEATS)]
+        tests = [[x[name]["post_policy"] for name in controls.MEASURES] for x in each]
+        effect, low, high = (
+            np.array([[x[key] for x in row] for row in tests]) for key in ("effect", "low", "high")
+        )
+        covered.append((low <= effect.mean(axis=0)) & (effect.mean(axis=0) <= high))
+    shares = zip(controls.MEASURES, np.concatenate(covered).mean(axis=0), strict=True)
+    return ", ".join(f"{name} {share:.1%}" for name, share in shares)
 
 
 def main() -> None:
-    """Print the share of studies that reach p < 0.05."""
-    print("| Case | Studies | Post | Pre | Interaction | Decoys | Field shift | Gain ± SE |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    for name, (studies, *case) in CASES.items():
-        seeds = range(studies)
-        parts = [seeds[first : first + STUDIES_AT_ONCE] for first in seeds[::STUDIES_AT_ONCE]]
-        *found, gains = np.vstack([p_values(part, *case) for part in parts]).T
-        shares = " | ".join(f"{np.mean(p <= 0.05):.1%}" for p in found)
-        gain = f"{gains.mean():.4f} ± {stats.sem(gains):.4f}"
-        print(f"| {name} | {studies} | {shares} | {gain} |", flush=True)
+    """Print the share of studies that reach p ≤ 0.05, or of intervals that cover the truth."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sessions", type=int, default=650, help="in each case but the controls")
+    parser.add_argument("--case", type=int, nargs="+", default=range(len(CASES)))
+    parser.add_argument("--coverage", action="store_true", help="check single sessions' intervals")
+    given = parser.parse_args()
+    if given.coverage:
+        return print(
+            f"Of {FIELD_SETS * REPEATS} intervals, these cover the true gain: {coverage()}"
+        )
+    columns = "Post", "Pre", "Interaction", "Constant", "Held out", "Decoys", "Shift", "Remapped"
+    print(f"| Case | Sessions | {' | '.join(columns)} | Gain ± SE |\n|---|{'--:|' * 10}")
+    for name in (list(CASES)[number] for number in given.case):
+        sessions = given.sessions // 5 if name.startswith("Control") else given.sessions
+        print(f"| {name} | {false_positives(sessions, **CASES[name])} |", flush=True)
+    return None
 
 
 if __name__ == "__main__":

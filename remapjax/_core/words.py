@@ -1,6 +1,7 @@
 """Numbers and summaries in words, for a person at a terminal."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 Summary: TypeAlias = dict[str, Any]
@@ -21,6 +22,38 @@ class Spread(NamedTuple):
     median: float | None
     low: float | None
     high: float | None
+
+
+class Rows(NamedTuple):
+    """A table among lines of text. Its first row is its headings."""
+
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+
+
+def as_lines(blocks: Iterable[str | Rows]) -> Iterator[str]:
+    """Lay out lines and tables for a terminal."""
+    for block in blocks:
+        if isinstance(block, Rows):
+            yield from ["", f"{block.caption}:", *columns(block.rows)]
+        else:
+            yield block
+
+
+def supported(
+    middle: float | None,
+    low: float | None,
+    high: float | None,
+    *,
+    signed: bool = False,
+    most: int = 6,
+) -> str:
+    """Spell a value and its interval, to the digit at which half the interval is 3 to 30."""
+    sign = "+" if signed else ""
+    if middle is None or low is None or high is None or not high > low:
+        return "none" if middle is None else f"{middle:{sign}z.2g}"
+    digits = min(most, max(0, -math.floor(math.log10((high - low) / 6))))
+    return f"{middle:{sign}z.{digits}f} [{low:z.{digits}f}, {high:z.{digits}f}]"
 
 
 def pairs(summary: Mapping[str, object]) -> Iterator[str]:

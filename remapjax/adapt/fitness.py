@@ -27,17 +27,20 @@ class Factors(NamedTuple):
         x: (columns, cells).
         y: (rows, cells).
         squares: (bins,) each bin's place in the flattened grid.
+        shadows: (bins, cells) the share of a field that gets round the walls, if there are any.
     """
 
     x: Float[Array, "columns cells"]
     y: Float[Array, "rows cells"]
     squares: Int[Array, " bins"]
+    shadows: Float[Array, "bins cells"] | None = None
 
     def firing(self) -> Float[Array, "bins cells"]:
         """Return `fields.place_cells` on the bins."""
         x, y = materialise((self.x, self.y))
         whole = (x[:, None] * y[None]).reshape(-1, x.shape[1])
-        return materialise(whole if len(whole) == len(self.squares) else take(whole, self.squares))
+        firing = whole if len(whole) == len(self.squares) else take(whole, self.squares)
+        return materialise(firing if self.shadows is None else firing * self.shadows)
 
 
 def squared_error(
@@ -49,7 +52,9 @@ def squared_error(
     values: Float[Array, " bins"],
 ) -> Float[Array, ""]:
     """Return Eq. 2 at the fixed point."""
-    run = native.on_cpu(_native, _plain) if trace_decay is None else _plain
+    run = (
+        native.on_cpu(_native, _plain) if trace_decay is None and fields.shadows is None else _plain
+    )
     return run(fields, policy, rewards, discount, trace_decay, values)
 
 

@@ -17,9 +17,10 @@ from remapjax._core.precision import in_current_precision, in_float64, keep_digi
 from remapjax.adapt import fitness
 from remapjax.adapt.search import QuickObjective
 from remapjax.space import Arena, Policy
+from remapjax.space.walls import Walls
 from remapjax.td import inputs
 from remapjax.td.learner import DIVERGENCE_FACTOR
-from remapjax.td.update import expected_update
+from remapjax.td.update import after_updates, expected_update
 
 Objective = Callable[..., Float[Array, ""]]
 """A function of (cells, xy) centres, of one width or one for each cell, and perhaps of a key."""
@@ -34,6 +35,7 @@ class Task(NamedTuple):
         squares: (bins,) each bin's place in the flattened grid.
         policy: How the animal moves.
         rewards: (bins,).
+        walls: What the fields must go round, if anything.
     """
 
     xs: Any
@@ -41,6 +43,7 @@ class Task(NamedTuple):
     squares: Any
     policy: Policy
     rewards: Any
+    walls: Walls | None = None
 
     @classmethod
     def of(cls, arena: Arena, policy: Policy, rewards: ArrayLike) -> "Task":
@@ -55,7 +58,8 @@ class Task(NamedTuple):
             low + (np.arange(count) + 0.5) * arena.bin_size
             for low, count in zip(arena.origin, arena.mask.shape, strict=True)
         )
-        return cls(xs, ys, np.flatnonzero(arena.mask).astype(np.int32), policy, rewards)
+        squares = np.flatnonzero(arena.mask).astype(np.int32)
+        return cls(xs, ys, squares, policy, rewards, Walls.of(arena, pinholes=True))
 
     def features(self, centres: ArrayLike, width: ArrayLike) -> Float[Array, "bins cells"]:
         """Return Gaussian fields of equal height, scaled together to a mean |psi|² of 1.
@@ -76,7 +80,11 @@ class Task(NamedTuple):
             jnp.exp(-0.5 * ((jnp.asarray(line)[:, None] - at[None]) / widths) ** 2)
             for line, at in zip((self.xs, self.ys), centres.T, strict=True)
         )
-        return fitness.Factors(x, y, jnp.asarray(self.squares))
+        shadows = None
+        if self.walls is not None:
+            detours = self.walls.added(jnp.arange(len(self.squares))[:, None], *centres.T[:, None])
+            shadows = jnp.exp(-0.5 * detours / widths**2)
+        return fitness.Factors(x, y, jnp.asarray(self.squares), shadows)
 
 
 def convergence_error(
@@ -137,13 +145,7 @@ def expected_error(
     def objective(centres: ArrayLike, width: ArrayLike) -> Array:
         features = task.features(centres, width)
         pull, push = (size * x for x in expected_update(features, policy, rewards, discount, decay))
-        # An update is w + push - pull w. Two in a row have the same form, so square repeatedly.
-        weights = jnp.zeros_like(push)
-        for bit in reversed(f"{updates:b}"):
-            if bit == "1":
-                weights += push - dot(pull, weights)
-            pull, push = 2 * pull - dot(pull, pull), 2 * push - dot(pull, push)
-        error = _relative(dot(features, weights), values)
+        error = _relative(dot(features, after_updates(pull, push, updates)), values)
         return jnp.where(error <= DIVERGENCE_FACTOR, error, jnp.nan)
 
     return objective

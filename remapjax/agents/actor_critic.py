@@ -25,6 +25,7 @@ from remapjax._core.numerics import dot
 from remapjax.agents import learning, maze, side_by_side
 from remapjax.agents.learning import Agent, Floor, Plan, Task
 from remapjax.space import Arena
+from remapjax.space.walls import Walls
 
 MAX_CELLS = 10_000
 
@@ -125,7 +126,7 @@ def actor_critic(
     settings = Agent(*(jnp.asarray(x, float) for x in rates.values())), jnp.asarray(discount, float)
     task = Task(target, jnp.asarray(random_sign, bool), *settings)
     plan = Plan(optimiser, records, steps // records, limit)
-    return _run(key, agent, task, Floor(arena.centres, maze.moves(arena), maze.walls(arena)), plan)
+    return _run(key, agent, task, Floor(arena.centres, maze.moves(arena), Walls.of(arena)), plan)
 
 
 @partial(jax.jit, static_argnames="plan")

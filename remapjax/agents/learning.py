@@ -12,8 +12,8 @@ from jaxtyping import Float, Int
 
 from remapjax._core.checks import ArrayLike
 from remapjax._core.numerics import take
-from remapjax.agents import maze
 from remapjax.space.walk import random_words
+from remapjax.space.walls import Walls
 
 
 class Agent(NamedTuple):
@@ -55,7 +55,7 @@ class Floor(NamedTuple):
 
     places: ArrayLike
     moves: ArrayLike
-    walls: maze.Walls | None
+    walls: Walls | None
 
 
 def fire(agent: Agent, floor: Floor, place: Int[Array, ""]) -> Float[Array, " cells"]:

@@ -1,6 +1,6 @@
 """An arena as four moves from each bin, and how well a policy finds a goal in it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,14 +8,11 @@ from jax import Array, lax
 from jaxtyping import Float, Int
 from scipy import ndimage, sparse
 from scipy.sparse import csgraph
-from scipy.spatial import ConvexHull
 
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike, require
-from remapjax._core.numerics import take
 from remapjax.space import Arena
 
-MAX_WALLED_BINS = 5000
 STEPS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
 """The four actions, in bins along x and y."""
 
@@ -65,55 +62,6 @@ def require_connected(arena: Arena) -> None:
         f"a goal cannot be reached from every start: walls cut the arena into {parts} parts, the "
         f"smallest of {sizes.min()} bins at ({x:.3g}, {y:.3g}). Open a gap, or wall that part in",
     )
-
-
-class Walls(NamedTuple):
-    """What stops a field from reaching through a wall.
-
-    Attributes:
-        detours: (bins, bins) how much the walls add to the squared distance, in square metres.
-        nearest: (columns, rows) the floor bin nearest to each square of the grid.
-        origin: The grid's corner, in metres.
-        bin_size: In metres.
-    """
-
-    detours: Any
-    nearest: Any
-    origin: Any
-    bin_size: Any
-
-    def added(self, bins: Array, x: Array, y: Array) -> Array:
-        """Return the detour from bins to the bins that hold these centres."""
-        column, row = (
-            jnp.clip(((place - corner) / self.bin_size).astype(jnp.int32), 0, size - 1)
-            for place, corner, size in zip((x, y), self.origin, self.nearest.shape, strict=True)
-        )
-        home = take(self.nearest.ravel(), column * self.nearest.shape[1] + row)
-        return take(self.detours.ravel(), bins * len(self.detours) + home)
-
-
-def walls(arena: Arena) -> Walls | None:
-    """Measure the routes round an arena's walls, or return None if nothing is in the way."""
-    squares = np.argwhere(np.ones_like(arena.mask))
-    corners = np.argwhere(arena.mask & ~ndimage.binary_erosion(arena.mask))[:, None] + 0.1 * STEPS
-    sides = ConvexHull(corners.reshape(-1, 2)).equations
-    if arena.mask.ravel()[(squares @ sides[:, :2].T + sides[:, 2] < -0.5).all(axis=1)].all():
-        return None
-    checks.count("the bins of an arena with inner walls", arena.num_bins, most=MAX_WALLED_BINS)
-    reached, graph = moves(arena), _graph(moves(arena)).tolil()
-    for first, second in (0, 2), (0, 3):  # Diagonal steps, where both ways round are open.
-        one, other = reached[reached[:, first], second], reached[reached[:, second], first]
-        both = (one == other) & (one != reached[:, first]) & (one != reached[:, second])
-        graph[np.flatnonzero(both), one[both]] = np.sqrt(2)
-    routes = csgraph.dijkstra(graph.tocsr(), directed=False)
-    # Taking off the same routes with no walls leaves exactly 0 between bins in plain sight.
-    x, y = (np.abs(axis[:, None] - axis) for axis in np.argwhere(arena.mask).T)
-    direct = np.maximum(x, y) + (np.sqrt(2) - 1) * np.minimum(x, y)
-    nearest = ndimage.distance_transform_edt(
-        ~arena.mask, return_distances=False, return_indices=True
-    )
-    detours = np.maximum(routes**2 - direct**2, 0) * arena.bin_size**2
-    return Walls(detours, arena.numbers[*nearest].astype(np.int32), arena.origin, arena.bin_size)
 
 
 def shortest_paths(moves: Int[Array, "bins 4"], goal: Int[Array, ""]) -> Float[Array, " bins"]:

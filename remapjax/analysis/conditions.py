@@ -3,6 +3,7 @@
 Sessions are padded to one shape, so that a study of any sizes compiles once.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +19,7 @@ from jaxtyping import PRNGKeyArray
 from remapjax import fields, recordings, space, td
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike
-from remapjax._core.precision import in_current_precision, in_float64, keep_digits
+from remapjax._core.precision import in_float64
 from remapjax.analysis import learners
 from remapjax.recordings.study import PHASES
 from remapjax.space.rewards import bumps
@@ -39,7 +40,9 @@ DIMS = {
 SHARED = "initial_error", "fixed_point_error_drop", "floor_error_drop", "decoy_error_drop"
 Tree = TypeVar("Tree")
 _DECOY_CLEARANCE = 3  # Bins between a decoy and any true goal.
-_NOWHERE = 1e6  # Metres: the place of a bin or goal that is only padding.
+_NOWHERE = 1e12  # The squared distance to a bin or goal that is only padding.
+_CACHE_LINE = 64
+_EXACT_DRAWS, _FEWEST_DRAWS, _MOST_DRAWN_VALUES = 4, 12, 4_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,10 +53,14 @@ class ComparisonConfig(learners.RecordingConfig):
         0.5, "Last share of the updates that the final error averages", static=True
     )
     match_sampling: bool = parameter(True, "Make both phases' maps from equal time and spikes")
+    num_draws: int = parameter(40, "Draws of the matched samples, and resamples of the time")
+    min_spikes: int = parameter(100, "Least spikes or events for a cell to enter a correlation")
     num_decoys: int = parameter(199, "Sets of decoy goals in the null; 19 can just reach p = 0.05")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        checks.count("num_draws", self.num_draws, least=2, most=1000)
+        checks.count("min_spikes", self.min_spikes, least=0)
         checks.count("num_decoys", self.num_decoys, least=19, most=10_000)
 
     @property
@@ -62,11 +69,24 @@ class ComparisonConfig(learners.RecordingConfig):
         spaced = np.geomspace(1, self.num_updates, self.num_records + 1)[1:]
         return np.unique(spaced.round().astype(int)).tolist()
 
+    def draws_for(self, matched: Sequence[recordings.Matched]) -> int:
+        """Return `num_draws`, or fewer where the maps are so large that they would not fit."""
+        size = len(matched) * np.prod(np.max([one.whole[0].rates.shape for one in matched], axis=0))
+        return min(self.num_draws, max(_FEWEST_DRAWS, int(_MOST_DRAWN_VALUES // size)))
+
     def match(self, session: recordings.Session) -> recordings.Matched:
         """Put a session's phases on shared bins."""
-        names = "bin_size", "smoothing", "min_speed", "step", "match_sampling"
+        names = (
+            "bin_size",
+            "smoothing",
+            "min_speed",
+            "min_occupancy",
+            "step",
+            "match_sampling",
+            "layout",
+        )
         options = {name: getattr(self, name) for name in names}
-        half_width = self.kernel_width * self.bin_size
+        half_width = self.kernel_width * self.bin_size or None
         return recordings.match_phases(session, half_width=half_width, **options)
 
 
@@ -75,23 +95,29 @@ class Tasks(NamedTuple):
 
     Attributes:
         number: Chooses the session's random paths.
-        rates: (phase, bins, cells), 0 in the padding.
+        rates: (draws, phase, bins, cells), 0 in the padding.
         share_of_bins: How much of the bins' axis is not padding.
         policies: One for each phase.
-        centres: (bins, xy).
-        goals: (1 + decoys, goals, xy), the true ones first.
+        squares: (1 + decoys, bins, goals) squared distances to the goals, the true ones first.
     """
 
     number: ArrayLike
     rates: ArrayLike
     share_of_bins: ArrayLike
     policies: space.Policy
-    centres: ArrayLike
-    goals: ArrayLike
+    squares: ArrayLike
+
+
+def draw_maps(matched: recordings.Matched, count: int) -> np.ndarray:
+    """Return (draws, phase, bins, cells) maps, each from its own draw of the matched samples."""
+    return np.array([*map(matched.draw, np.random.default_rng(0).spawn(count))], np.float32)
 
 
 def stack(
-    config: ComparisonConfig, matched: Sequence[recordings.Matched], goals: ArrayLike
+    config: ComparisonConfig,
+    matched: Sequence[recordings.Matched],
+    goals: ArrayLike,
+    draws: Sequence[np.ndarray],
 ) -> Tasks:
     """Pad sessions to one shape, and draw their decoys."""
     bins = max(session.arena.num_bins for session in matched)
@@ -102,17 +128,17 @@ def stack(
         return jax.tree.map(lambda *arrays: np.stack(arrays), *trees)
 
     policies = [stacked([p.padded(bins, slots) for p in session.policies]) for session in matched]
-    places = [
-        np.concatenate([[true], draw_decoys(config, session.arena, true, number)])
-        for number, (session, true) in enumerate(zip(matched, goals, strict=True))
-    ]
+    squares = []
+    for number, (session, true) in enumerate(zip(matched, goals, strict=True)):
+        places = np.concatenate([[true], draw_decoys(config, session.states.floor, true, number)])
+        found = session.states.squared_distances(places.reshape(-1, 2)).astype(np.float32)
+        squares.append(found.reshape(-1, *places.shape[:2]).swapaxes(0, 1))
     return Tasks(
         np.arange(len(matched)),
-        keep_digits(padded([session.rates for session in matched], 0)),
+        padded(draws, 0),
         np.array([session.arena.num_bins / bins for session in matched]),
         stacked(policies),
-        padded([session.arena.centres for session in matched], _NOWHERE),
-        padded(places, -_NOWHERE),
+        padded(squares, _NOWHERE),
     )
 
 
@@ -131,44 +157,50 @@ def draw_decoys(
 
 def padded(arrays: Sequence[np.ndarray], fill: float = np.nan) -> np.ndarray:
     """Stack arrays of different shapes."""
-    result = np.full((len(arrays), *np.max([array.shape for array in arrays], axis=0)), float(fill))
+    shape = len(arrays), *np.max([array.shape for array in arrays], axis=0)
+    # JAX uses an array where it lies, with no copy for each core, if it starts on a cache line.
+    size = math.prod(shape) * arrays[0].itemsize
+    room = np.empty(size + _CACHE_LINE, np.uint8)
+    result = room[-room.ctypes.data % _CACHE_LINE :][:size].view(arrays[0].dtype).reshape(shape)
+    result[...] = fill
     for row, array in zip(result, arrays, strict=True):
         row[tuple(map(slice, array.shape))] = array
     return result
 
 
 def compare(key: PRNGKeyArray, config: ComparisonConfig, tasks: Tasks) -> dict[str, Array]:
-    """Run one learner in each condition of each session, beside the exact references."""
-    sampled = jax.vmap(lambda task: _learners_of(key, config, task))(in_current_precision(tasks))
+    """Run one learner in each condition of each session, beside the exact references.
+
+    A seed learns from one draw of the maps. The references are means over the first few draws.
+    """
+    sampled = jax.vmap(lambda task: _learners_of(key, config, task))(tasks)
     settings = config.reward_width, config.discount, config.trace_decay
-    return sampled | jax.lax.map(lambda task: in_float64(references)(task, *settings), tasks)
+    few = tasks._replace(rates=tasks.rates[:, :_EXACT_DRAWS])
+    return sampled | jax.lax.map(lambda task: in_float64(references)(task, *settings), few)
 
 
-def _features(task: Tasks) -> Array:
-    return jax.vmap(fields.normalise)(task.rates) * jnp.sqrt(task.share_of_bins)
-
-
-def _rewards(width: ArrayLike, task: Tasks, goals: Array) -> Array:
-    return bumps(((task.centres[:, None] - goals[None]) ** 2).sum(axis=-1), width)
-
-
-def _in_each_condition(function: Callable[[Array, space.Policy], Tree], task: Tasks) -> Tree:
+def _in_each_condition(
+    function: Callable[[Array, space.Policy], Tree], task: Tasks, rates: Array
+) -> Tree:
     """Call `function(features, policy)` for (policy, features). A policy's two share one path."""
-    results = jax.vmap(jax.vmap(function, (0, None)), (None, 0))(_features(task), task.policies)
+    features = jax.vmap(fields.normalise)(rates) * jnp.sqrt(task.share_of_bins)
+    results = jax.vmap(jax.vmap(function, (0, None)), (None, 0))(features, task.policies)
     # Rounding depends on the place in a batch, and must not tell equal features apart.
-    equal = (task.rates[0] == task.rates[1]).all()
+    equal = (rates[0] == rates[1]).all()
     return jax.tree.map(lambda x: jnp.where(equal, x[:, :1], x), results)
 
 
 def _learners_of(key: PRNGKeyArray, config: ComparisonConfig, task: Tasks) -> dict[str, Array]:
-    updates, rewards = config.recorded_updates, _rewards(config.reward_width, task, task.goals[0])
+    updates, rewards = config.recorded_updates, bumps(task.squares[0], config.reward_width)
+    path_key, draw_key = jax.random.split(jax.random.fold_in(key, task.number))
+    draw = jax.random.randint(draw_key, (), 0, len(task.rates), jnp.int32)
     options: dict[str, Any] = config.learning() | {
         "record_at": updates,
         "average_last": config.average_last,
     }
 
     def learn(features: Array, policy: space.Policy) -> dict[str, Array]:
-        run = td.learn(jax.random.fold_in(key, task.number), features, policy, rewards, **options)
+        run = td.learn(path_key, features, policy, rewards, **options)
         curve = jnp.append(1, run.value_error / run.initial_error)
         return {
             "relative_value_error": curve,
@@ -177,7 +209,7 @@ def _learners_of(key: PRNGKeyArray, config: ComparisonConfig, task: Tasks) -> di
             "diverged": run.diverged,
         }
 
-    return _in_each_condition(learn, task)
+    return _in_each_condition(learn, task, task.rates[draw])
 
 
 def _crossing(updates: np.ndarray, curve: Array, level: Array) -> Array:
@@ -192,7 +224,7 @@ def references(
     task: Tasks, reward_width: Array, discount: Array, trace_decay: Array
 ) -> dict[str, Array]:
     """Solve one session exactly: at its goals, and at each set of decoys."""
-    rewards = jax.vmap(partial(_rewards, reward_width, task))(task.goals)
+    rewards = jax.vmap(bumps, (0, None))(task.squares, reward_width)
 
     def solve(features: Array, policy: space.Policy) -> tuple[Array, Array, Array]:
         at_each = jax.vmap(exact.solutions, (None, None, 0, None, None))
@@ -200,7 +232,8 @@ def references(
         initial = floor.initial_error
         return point.value_error / initial - 1, floor.value_error[0] / initial[0] - 1, initial[0]
 
-    drops, floor, initial = _in_each_condition(solve, task)
+    each_draw = jax.vmap(partial(_in_each_condition, solve, task))(task.rates)
+    drops, floor, initial = (values.mean(axis=0) for values in each_draw)
     return {
         "fixed_point_error_drop": drops[..., 0],
         "decoy_error_drop": drops[..., 1:],
@@ -210,15 +243,14 @@ def references(
 
 
 def theory(config: ComparisonConfig, task: Tasks) -> dict[str, Array]:
-    """Predict one session's mean curves."""
-    task = in_current_precision(task)
-    rewards = _rewards(config.reward_width, task, task.goals[0])
+    """Predict one session's mean curves, on the first draw of its maps."""
+    rewards = bumps(task.squares[0], config.reward_width)
 
     def predict(features: Array, policy: space.Policy) -> dict[str, Array]:
         given, zeros = (features, policy, rewards), np.zeros(features.shape[1])
         return learners.theory_curve(config, given, config.recorded_updates, zeros)
 
-    return _in_each_condition(predict, task)
+    return _in_each_condition(predict, task, task.rates[0])
 
 
 def context(
@@ -229,7 +261,7 @@ def context(
     seconds = padded(
         [np.stack([phase.occupancy for phase in session.whole]) for session in matched]
     )
-    centres = padded([session.arena.centres for session in matched])
+    centres = padded([session.states.centres for session in matched])
     variables: dict[str, Any] = {
         "rate_maps": (
             ("session", "phase", "bin", "cell"),
@@ -243,13 +275,15 @@ def context(
             padded([s.goals for s in study.sessions]),
             {"units": "m"},
         ),
+        "direction": (("session", "bin"), padded([x.states.directions for x in matched], 0)),
         "bins": ("session", [session.arena.num_bins for session in matched]),
-        "cells": ("session", [session.rates.shape[-1] for session in matched]),
+        "cells": ("session", [len(session.pre.cell_names) for session in study.sessions]),
     }
     for name in matched[0].used:
         variables[name] = ("session", "phase"), [session.used[name] for session in matched]
-    coords = {
+    coords: dict[str, Any] = {
         "session": [session.name for session in study.sessions],
+        "animal": ("session", study.animals),
         "update": [0, *config.recorded_updates],
         "xy": ["x", "y"],
         **{dim: list(PHASES) for dim in ("phase", "policy", "features")},

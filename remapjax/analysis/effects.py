@@ -1,4 +1,4 @@
-"""What a comparison of phases shows: its tests across sessions, and its table."""
+"""What a comparison of phases shows: its tests across animals, and its table."""
 
 import numpy as np
 import xarray as xr
@@ -10,19 +10,96 @@ from remapjax.recordings.study import PHASES
 from remapjax.sweeps.summary import number
 
 ALPHA = 0.05
+_CONTRASTS = {"post": "post_policy", "pre": "pre_policy", "interaction": "interaction"}
 
 
-def paired_test(differences: np.ndarray) -> Summary:
-    """Return the mean difference over sessions, its 95% interval, and the two-sided t-test.
+def paired_test(
+    differences: np.ndarray,
+    animals: np.ndarray | None = None,
+    variances: np.ndarray | None = None,
+    draws: int = 0,
+) -> Summary:
+    """Return the mean over animals of their sessions' differences, its 95% interval, and p.
 
-    One session, or sessions that all differ by the same amount, give no test.
+    The test is a two-sided t-test over animals. One animal has an interval only if each session's
+    `variances` are given, from so many `draws`. Animals that all differ alike give no test.
     """
-    values = differences[np.isfinite(differences)]
-    result = {"effect": values.mean() if len(values) else None, "sessions": len(values)}
-    if len(values) < 2 or np.ptp(values) <= 1e-12 * np.abs(values).max():
+    known = np.isfinite(differences)
+    _, groups = np.unique(
+        (np.arange(len(known)) if animals is None else animals)[known], return_inverse=True
+    )
+    values = np.bincount(groups, differences[known]) / np.bincount(groups)
+    result = {
+        "effect": values.mean() if len(values) else None,
+        "sessions": len(groups),
+        "animals": len(values),
+    }
+    error, freedom = 0.0, len(values) - 1
+    if len(values) > 1 and np.ptp(values) > 1e-12 * np.abs(values).max():
+        error = stats.sem(values)
+    elif len(values) == 1 and variances is not None and values[0]:
+        error, freedom = np.sqrt(variances[known].sum()) / len(groups), draws - 1
+        # Its sessions may differ by more than their sampling explains.
+        if len(groups) > 1 and stats.sem(differences[known]) > error:
+            error, freedom = stats.sem(differences[known]), len(groups) - 1
+    if not error > 0:
         return result | dict.fromkeys(("low", "high", "t", "p"))
-    test = stats.ttest_1samp(values, 0)
-    return result | test.confidence_interval()._asdict() | {"t": test.statistic, "p": test.pvalue}
+    low, high = stats.t.interval(0.95, freedom, values.mean(), error)
+    t = values.mean() / error
+    return result | {"low": low, "high": high, "t": t, "p": 2 * stats.t.sf(abs(t), freedom)}
+
+
+def animals_of(values: xr.DataArray | xr.Dataset) -> np.ndarray:
+    """Return each session's animal, as a number. In stores of 0.2.0, each session is its own."""
+    if "animal" not in values.coords:
+        return np.arange(values.sizes["session"])
+    return values["animal"].transpose(..., "session").values.reshape(-1, values.sizes["session"])[0]
+
+
+def as_gain(test: Summary) -> Summary:
+    """Turn a test of post less pre into one of the gain, which is above 0 where post is better."""
+    ends = {"effect": "effect", "low": "high", "high": "low", "t": "t"}
+    return test | {
+        name: None if test[other] is None else -test[other] for name, other in ends.items()
+    }
+
+
+def session_gains(dataset: xr.Dataset) -> xr.Dataset:
+    """Return each session's `gain` by policy and measure, and the `variance` of that."""
+    drawn, resampled = (
+        -benefit(dataset[f"{x}_error_drop"].astype(float)) for x in ("drawn", "resampled")
+    )
+    return _with_variance(drawn, resampled.where(dataset["resampled"] > 0))
+
+
+def gains(dataset: xr.Dataset) -> Summary:
+    """Test the noiseless learner's gain by each measure, under each policy and between them."""
+    each, animals, result = session_gains(dataset), animals_of(dataset), {}
+    for measure in each["measure"].values.tolist():
+        result[measure] = {
+            name: paired_test(
+                one["gain"].values, animals, one["variance"].values, dataset.sizes["draw"]
+            )
+            for policy, name in _CONTRASTS.items()
+            for one in [each.sel(measure=measure, policy=policy)]
+        }
+    return result
+
+
+def _with_variance(drawn: xr.DataArray, resampled: xr.DataArray) -> xr.Dataset:
+    """Allow for the noise of one draw, which a resample has and the mean over draws has not."""
+
+    def with_interaction(values: xr.DataArray) -> xr.DataArray:
+        gap = values.sel(policy="post", drop=True) - values.sel(policy="pre", drop=True)
+        return xr.concat([values, gap.expand_dims(policy=["interaction"])], "policy")
+
+    drawn, resampled = with_interaction(drawn), with_interaction(resampled)
+    is_resample = drawn["measure"] == drawn["measure"][-1].item()
+    of_draws, of_resamples = (x.var("draw", ddof=1, skipna=False) for x in (drawn, resampled))
+    averaged_out = of_draws.where(~is_resample, 0) * (1 - 1 / drawn.sizes["draw"])
+    variance = np.maximum(of_resamples - averaged_out, of_resamples / 2)
+    gain = drawn.mean("draw", skipna=False).where(~is_resample | of_resamples.notnull())
+    return xr.Dataset({"gain": gain, "variance": variance})
 
 
 def over_learners(dataset: xr.Dataset, name: str, prefix: str = "") -> xr.DataArray:
@@ -42,10 +119,10 @@ def tests(drops: xr.DataArray) -> Summary:
     for policy in reversed(PHASES):
         pair = drops.sel(policy=policy).transpose("features", "session")
         means = dict(zip(PHASES, map(number, pair.mean("session").values), strict=True))
-        result[f"{policy}_policy"] = means | paired_test(benefit(pair).values)
+        result[f"{policy}_policy"] = means | paired_test(benefit(pair).values, animals_of(drops))
     change = benefit(drops)
     gap = change.sel(policy="post").values - change.sel(policy="pre").values
-    return result | {"interaction": paired_test(gap)}
+    return result | {"interaction": paired_test(gap, animals_of(drops))}
 
 
 def gain(dataset: xr.Dataset, policy: str) -> Null:
@@ -101,6 +178,11 @@ def session_rows(dataset: xr.Dataset) -> list[Summary]:
     real, decoys = (-benefit(dataset[f"{x}_error_drop"]) for x in ("fixed_point", "decoy"))
     null = Null(real.values, decoys.transpose("decoy", *real.dims).values)
     table["decoy_p"] = real.dims, null.p_value
+    if "drawn_error_drop" in dataset:
+        for measure, drops in dataset["drawn_error_drop"].mean("draw").groupby("measure"):
+            table[f"noiseless_drop_{measure}".replace(" ", "_").replace("-", "_")] = drops.isel(
+                measure=0
+            )
     order = ["session", "policy", "features"]
     rows = table.reset_coords(drop=True).to_dataframe(order).reset_index().to_dict("records")
     return [{str(key): value for key, value in row.items()} for row in rows]

@@ -14,9 +14,10 @@ from remapjax import space, td
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike, require
 from remapjax._core.precision import in_current_precision, in_float64
-from remapjax.recordings.maps import MIN_SPEED, SMOOTHING
+from remapjax.recordings.maps import MIN_OCCUPANCY, MIN_SPEED, SMOOTHING
 from remapjax.space import kde
 from remapjax.space.rewards import require_width
+from remapjax.space.tracks import Layout
 from remapjax.sweeps import parameter
 from remapjax.sweeps.config import require_fields, require_positive
 from remapjax.td import exact
@@ -116,9 +117,18 @@ class RecordingConfig(LearnerConfig):
     bin_size: float = parameter(0.06, "Side of a bin", "m", static=True)
     smoothing: float = parameter(SMOOTHING, "Standard deviation of map smoothing", "m", static=True)
     min_speed: float = parameter(MIN_SPEED, "Speed filter of the rate maps", "m/s", static=True)
+    min_occupancy: float = parameter(
+        MIN_OCCUPANCY,
+        "Least running in a bin, after smoothing, for it to be used",
+        "s",
+        static=True,
+    )
+    layout: Layout = parameter(  # noqa: RUF009
+        "auto", "On a track, a state is a place and a running direction"
+    )
     step: float = parameter(kde.STEP, "Duration of one step of the policy", "s", static=True)
     kernel_width: float = parameter(
-        kde.HALF_WIDTH_IN_BINS, "Half-width of the policy's triweight kernel", "bins", static=True
+        0.0, "Half-width of the policy's kernel; 0 is 1.5, or 1 on a track", "bins", static=True
     )
 
     def __post_init__(self) -> None:

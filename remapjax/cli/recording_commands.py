@@ -1,7 +1,7 @@
 """`remapjax inspect` and `learn`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
@@ -67,6 +67,9 @@ def learn(
     bin_size: Annotated[float, _MODEL] = 0.06,
     smoothing: Annotated[float, _MODEL] = 0.03,
     min_speed: Annotated[float, _MODEL] = 0.02,
+    min_occupancy: Annotated[float, _MODEL] = 0.5,
+    layout: Annotated[Literal["auto", "track", "arena"], _MODEL] = "auto",
+    field_width: Annotated[float, _MODEL] = 0.1,
     step: Annotated[float, _MODEL] = 0.5,
     json: Json = False,
     reading: ReadingOptions = Reading(),
@@ -91,6 +94,9 @@ def learn(
         bin_size: Side of a bin, in metres.
         smoothing: Standard deviation of the rate maps' smoothing, in metres.
         min_speed: Speed below which samples are left out of the rate maps, in m/s.
+        min_occupancy: Least running in a bin, after smoothing, for it to be used, in seconds.
+        layout: On a track, a state is a place and a running direction. By default the path tells.
+        field_width: Standard deviation, in metres, of the cells simulated for tracking alone.
         step: Duration of one step of the policy, in seconds.
         json: Print the summary as JSON, and nothing else.
         reading: How to read the recording.

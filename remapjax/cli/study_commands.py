@@ -22,7 +22,7 @@ def compare(
     json: Json = False,
     running: Running = Running(),
 ) -> None:
-    """Ask whether the fields after learning are better to learn from than those before it.
+    """Ask whether the cells remapped, and whether the later fields are better to learn from.
 
     Args:
         study: A TOML file that lists the sessions. `remapjax simulate` writes an example.
@@ -37,13 +37,14 @@ def compare(
     use_this_machine()
     from remapjax import recordings
     from remapjax.cli.settings import merge_grid
-    from remapjax.experiments.kuo.comparison.recorded import EXPERIMENT
+    from remapjax.experiments.kuo.comparison import recorded, remapping_only
 
-    merge_grid(EXPERIMENT, {}, settings or [])
+    merge_grid(recorded.EXPERIMENT, {}, settings or [])
     sessions = recordings.read_study(study)
+    experiment = recorded.EXPERIMENT if sessions.has_goals else remapping_only.EXPERIMENT
     with checks.about(study):
-        grid = merge_grid(EXPERIMENT, sessions.settings, settings or [])
-    execute(EXPERIMENT, grid, seed_range, out, (sessions,), running, json)
+        grid = merge_grid(experiment, sessions.settings, settings or [])
+    execute(experiment, grid, seed_range, out, (sessions,), running, json)
 
 
 def simulate(

@@ -8,6 +8,7 @@ from jaxtyping import Float
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike
 from remapjax.space import Arena
+from remapjax.space.walls import squared_distances
 
 
 def place_cells(
@@ -16,16 +17,21 @@ def place_cells(
     """Return each cell's firing, with a peak of 1, at each position.
 
     Args:
-        positions: (bins, xy) in metres, such as `arena.centres` or a path.
+        positions: (bins, xy) in metres, such as a path; or an `Arena`, round whose walls the
+            fields then go.
         centres: (cells, xy) in metres. They may lie outside the arena.
         width: Standard deviation in metres: one number, or one for each cell.
     """
-    places = jnp.asarray(checks.points("positions", positions))
-    middles = jnp.asarray(checks.points("centres", centres))
+    middles = checks.points("centres", centres)
     checks.positive("width", width)
     checks.one_or_each("width", width, len(middles), "cells")
-    x, y = (places[:, None, axis] - middles[None, :, axis] for axis in range(2))
-    return jnp.exp(-0.5 * (x**2 + y**2) / jnp.asarray(width, float).reshape(1, -1) ** 2)
+    if isinstance(positions, Arena):
+        squares = jnp.asarray(squared_distances(positions, middles))
+    else:
+        places = jnp.asarray(checks.points("positions", positions))
+        x, y = (places[:, None, axis] - jnp.asarray(middles)[None, :, axis] for axis in range(2))
+        squares = x**2 + y**2
+    return jnp.exp(-0.5 * squares / jnp.asarray(width, float).reshape(1, -1) ** 2)
 
 
 def even_centres(arena: Arena, num_cells: int) -> Float[np.ndarray, "cells xy"]:

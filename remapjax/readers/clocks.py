@@ -59,7 +59,7 @@ def of_activity(
         seconds, tracked_seconds = count / cells.rate, np.nanmax(times) - np.nanmin(times)
         require(
             abs(count - len(times)) > 0.1 * count or abs(seconds - tracked_seconds) < 0.2 * seconds,
-            f"the activity has about as many rows as there are positions, but at the {cells.rate:g} "
+            f"the activity has about as many rows as the positions, but at the {cells.rate:g} "
             "Hz of its settings it would not last as long: give --activity-rate in Hz",
         )
         notes.append(f"the activity runs from 0 s at {cells.rate:g} Hz, as its settings say")

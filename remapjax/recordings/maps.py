@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Real
-from scipy import ndimage
+from scipy import sparse
+from scipy.spatial import KDTree
 
 from remapjax._core import checks
 from remapjax.recordings.activity import Maps
@@ -13,14 +14,16 @@ from remapjax.space import Arena
 
 SMOOTHING = 0.03
 MIN_SPEED = 0.02
-_VALUES_AT_ONCE = 2**22
+MIN_OCCUPANCY = 0.5
+_LEAST_WELL_VISITED = 0.5
+_MOST_PAIRS = 50_000_000
 
 
 class RateMaps(NamedTuple):
     """Rate maps, and the counts behind them.
 
     Attributes:
-        rates: (bins, cells) in Hz, smoothed. NaN in a bin that was not visited.
+        rates: (bins, cells) in Hz, smoothed. NaN in a bin that was visited too little.
         counts: (bins, cells) spikes or summed activity, unsmoothed.
         occupancy: (bins,) seconds, unsmoothed.
         dropped: Tracked seconds and spikes that were left out, by cause. `Recording.summary`
@@ -35,7 +38,7 @@ class RateMaps(NamedTuple):
     @property
     def visited(self) -> Bool[np.ndarray, " bins"]:
         """Which bins have a rate."""
-        return self.occupancy > 0
+        return np.isfinite(self.rates[:, 0])
 
 
 def rate_maps(
@@ -44,6 +47,7 @@ def rate_maps(
     *,
     smoothing: float = SMOOTHING,
     min_speed: float = MIN_SPEED,
+    min_occupancy: float = MIN_OCCUPANCY,
     samples: Bool[np.ndarray, " time"] | None = None,
 ) -> RateMaps:
     """Smooth spikes and occupancy alike, and then divide, so that a flat cell stays flat.
@@ -56,6 +60,7 @@ def rate_maps(
         arena: The bins.
         smoothing: Standard deviation of the Gaussian in metres, or 0 for none. It ignores walls.
         min_speed: Samples slower than this (m/s, over 0.4 s) are left out, with their spikes.
+        min_occupancy: A bin has a rate only if its smoothed occupancy is so many seconds.
         samples: Which samples of `recording.path` to use; all by default.
     """
     checks.non_negative("smoothing", smoothing)
@@ -75,7 +80,32 @@ def rate_maps(
         "off_arena_spikes": round(spikes[off_arena].sum()),
     }
     width = 0.0 if isinstance(recording.activity, Maps) else smoothing
-    return RateMaps(smoothed_rates(arena, counts, occupancy, width), counts, occupancy, dropped)
+    smoother = Smoother.of(arena, width)
+    enough = smoother.has(occupancy, 0 if isinstance(recording.activity, Maps) else min_occupancy)
+    rates = np.where(enough[:, None], smoother.rates(counts, occupancy), np.nan)
+    return RateMaps(rates, counts, occupancy, dropped)
+
+
+def well_visited(
+    recording: Recording, arena: Arena, smoothing: float, min_speed: float, min_occupancy: float
+) -> Bool[np.ndarray, " bins"]:
+    """Mark the bins that would have a rate, refusing bins so small that few would."""
+    checks.non_negative("smoothing", smoothing)
+    starts, ends = recording.path.spans()
+    bins = sample_bins(recording, arena, min_speed)
+    seconds = np.bincount(bins, ends - starts, arena.num_bins + 2)[:-2]
+    least = 0 if isinstance(recording.activity, Maps) else min_occupancy
+    # Smoothing only spreads time, so a wide kernel on tiny bins need not be built to see that.
+    enough = seconds >= least
+    if seconds.sum() >= 0.05 * least * np.count_nonzero(seconds):
+        enough = Smoother.of(arena, smoothing).has(seconds, least)
+    share = seconds[enough].sum() / seconds.sum()
+    checks.require(
+        share >= _LEAST_WELL_VISITED,
+        f"bins of {arena.bin_size:g} m are too small for {seconds.sum():,.0f} s of running: only "
+        f"{share:.0%} of it is in bins that have min_occupancy, {least:g} s. Use a larger bin_size",
+    )
+    return enough
 
 
 def sample_bins(recording: Recording, arena: Arena, min_speed: float) -> Int[np.ndarray, " time"]:
@@ -90,21 +120,56 @@ def sample_bins(recording: Recording, arena: Arena, min_speed: float) -> Int[np.
     return bins
 
 
-def smoothed_rates(
-    arena: Arena,
-    counts: Real[np.ndarray, "bins cells"],
-    occupancy: Float[np.ndarray, " bins"],
-    smoothing: float,
-) -> Float[np.ndarray, "bins cells"]:
-    """Return smoothed counts over smoothed occupancy, with NaN where there is no occupancy."""
-    sigma = smoothing / arena.bin_size
-    radius = int(min(4 * sigma + 0.5, max(arena.mask.shape)))
+class Smoother(NamedTuple):
+    """Gaussian smoothing on an arena's bins, as a matrix.
 
-    def smooth(values: np.ndarray) -> np.ndarray:
-        grid = arena.to_grid(values, fill=0)
-        blurred = ndimage.gaussian_filter(grid, sigma, mode="constant", radius=radius, axes=(0, 1))
-        return blurred[arena.mask]
+    Attributes:
+        kernel: (bins, bins). A row sums to 1 far from any wall, and to less beside one.
+        differences: Along x and along y, the matrix that gives a map's slope, per metre.
+    """
 
-    pieces = -(-arena.mask.size * counts.shape[1] // _VALUES_AT_ONCE)
-    spikes = np.hstack([smooth(part) for part in np.array_split(counts, pieces, axis=1)])
-    return spikes / np.where(occupancy > 0, smooth(occupancy), np.nan)[:, None]
+    kernel: sparse.csr_array
+    differences: list[sparse.csr_array]
+
+    @classmethod
+    def of(cls, arena: Arena, smoothing: float) -> "Smoother":
+        """Build it for a standard deviation in metres, or 0 for none."""
+        squares, sigma = np.argwhere(arena.mask), max(smoothing / arena.bin_size, 1e-6)
+        radius, tree = int(min(4 * sigma + 0.5, max(arena.mask.shape))), KDTree(squares)
+        checks.require(
+            len(squares) * min(len(squares), (2 * radius + 1) ** 2) <= _MOST_PAIRS
+            or tree.count_neighbors(tree, radius, np.inf) <= _MOST_PAIRS,
+            f"smoothing of {smoothing:g} m joins too many bins of {arena.bin_size:g} m: "
+            "use a larger bin size",
+        )
+        pairs = tree.sparse_distance_matrix(tree, radius, np.inf, output_type="ndarray")
+        profile = np.exp(-0.5 * (np.arange(radius + 1) / sigma) ** 2)
+        profile /= 2 * profile.sum() - 1
+        weights = profile[np.abs(squares[pairs["i"]] - squares[pairs["j"]])].prod(axis=1)
+        shape, own = (len(squares),) * 2, np.arange(len(squares))
+        numbers, differences = np.pad(arena.numbers, 1, constant_values=-1), []
+        for step in np.eye(2, dtype=int):
+            ahead, behind = (numbers[*(squares + 1 + sign * step).T] for sign in (1, -1))
+            scale = 1 / (np.maximum((ahead >= 0) * 1 + (behind >= 0), 1) * arena.bin_size)
+            ends = np.concatenate([np.where(x >= 0, x, own) for x in (ahead, behind)])
+            entries = np.append(scale, -scale), (np.tile(own, 2), ends)
+            differences.append(sparse.csr_array(entries, shape))
+        return cls(sparse.csr_array((weights, (pairs["i"], pairs["j"])), shape), differences)
+
+    def has(self, occupancy: Float[np.ndarray, " bins"], least: float) -> Bool[np.ndarray, " bins"]:
+        """Mark the bins that were visited, and whose rate rests on enough seconds."""
+        checks.non_negative("min_occupancy", least)
+        return (occupancy > 0) & (self.kernel @ occupancy >= least - 1e-9)
+
+    def rates(
+        self, counts: Real[np.ndarray, "bins cells"], occupancy: Float[np.ndarray, " bins"]
+    ) -> Float[np.ndarray, "bins cells"]:
+        """Return smoothed counts over smoothed occupancy, or a cell's mean where there is none."""
+        seconds = self.kernel @ occupancy
+        rates = (self.kernel @ counts) / np.where(seconds > 0, seconds, 1)[:, None]
+        rates[seconds == 0] = counts.sum(axis=0) / max(occupancy.sum(), 1e-9)
+        return rates
+
+    def slopes(self, rates: Float[np.ndarray, "bins cells"]) -> Float[np.ndarray, "xy bins cells"]:
+        """Return how fast maps change along x and along y."""
+        return np.stack([difference @ rates for difference in self.differences])

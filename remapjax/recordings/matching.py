@@ -1,41 +1,113 @@
 """Two phases on the same bins, with maps that are equally noisy."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from scipy import ndimage
 
 from remapjax import space
 from remapjax._core import checks
 from remapjax._core.checks import require
-from remapjax.recordings.activity import Binned, Maps
-from remapjax.recordings.maps import MIN_SPEED, SMOOTHING, RateMaps, rate_maps, sample_bins
+from remapjax.recordings.activity import Maps
+from remapjax.recordings.maps import (
+    MIN_OCCUPANCY,
+    MIN_SPEED,
+    SMOOTHING,
+    RateMaps,
+    Smoother,
+    rate_maps,
+    well_visited,
+)
+from remapjax.recordings.passes import Passes, Totals, matched
 from remapjax.recordings.recording import Recording
 from remapjax.recordings.study import PHASES, Session
 from remapjax.space import kde
+from remapjax.space.tracks import Layout
 
-_GOLDEN = (5**0.5 - 1) / 2
 _LEAST_SHARED_TIME = 0.85
 
 
-class Matched(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Matched:
     """A session, ready to compare. Pairs are (pre, post).
 
     Attributes:
-        arena: The bins that both phases run through, and connect.
-        policies: Each phase's movement on those bins, from its whole path.
-        rates: (phase, bins, cells) the maps to learn from, made of matched samples.
-        whole: Each phase's maps on those bins, from all its samples.
-        used: What each phase gave and lost, as pairs by name.
+        states: Those in which both phases spend enough time, and which they connect.
+        phases: The recordings, with their paths laid on those states.
+        policies: Each phase's movement, from its whole path.
+        whole: Each phase's maps, from all its samples.
+        passes: Each phase's passes through the states.
+        smoother: What turns sums over passes into rates.
+        match_sampling: Whether draws are matched.
+        bins_run_through: How many bins each phase would have alone.
     """
 
-    arena: space.Arena
-    policies: tuple[space.Policy, space.Policy]
-    rates: Float[np.ndarray, "2 bins cells"]
-    whole: tuple[RateMaps, RateMaps]
-    used: dict[str, list[float]]
+    states: space.States
+    phases: tuple[Recording, ...]
+    policies: tuple[space.Policy, ...]
+    whole: tuple[RateMaps, ...]
+    passes: tuple[Passes, ...]
+    smoother: Smoother
+    match_sampling: bool
+    bins_run_through: list[int]
+
+    @property
+    def arena(self) -> space.Arena:
+        """The states' bins."""
+        return self.states.arena
+
+    @property
+    def can_be_resampled(self) -> bool:
+        """Whether both phases have activity in time, and not ready-made maps."""
+        return not any(isinstance(phase.activity, Maps) for phase in self.phases)
+
+    @cached_property
+    def rates(self) -> Float[np.ndarray, "2 bins cells"]:
+        """The first draw of the maps to learn from."""
+        return self.draw(np.random.default_rng(0))
+
+    @cached_property
+    def used(self) -> dict[str, list[float]]:
+        """What each phase gave and lost, as pairs by name, in the first draw."""
+        drawn = self._totals(np.random.default_rng(0), None)
+        whole = [Totals.of(x, np.arange(len(x.bins)), self.arena.num_bins) for x in self.passes]
+        # Each phase's rate over the matched time, before any thinning to the other's.
+        rates = [
+            x.seconds @ (y.events.sum(axis=1) / y.seconds)
+            for x, y in zip(drawn, whole, strict=True)
+        ]
+        return {
+            "bins_run_through": [*self.bins_run_through],
+            "seconds_outside_shared_bins": [x.dropped["off_arena_s"] for x in self.whole],
+            "seconds_too_slow": [x.dropped["slow_s"] for x in self.whole],
+            "seconds_in_shared_bins": [x.occupancy.sum() for x in self.whole],
+            "seconds_in_maps": [x.seconds.sum() for x in drawn],
+            "share_of_spikes_kept": [min(rates) / x if self.match_sampling else 1.0 for x in rates],
+            "empty_maps": [int((~x.activity.any(axis=0)).sum()) for x in drawn],
+        }
+
+    def draw(
+        self, rng: np.random.Generator, pools: Sequence[np.ndarray] | None = None
+    ) -> Float[np.ndarray, "2 bins cells"]:
+        """Return both phases' maps from one draw among all their passes, or among `pools`."""
+        totals = self._totals(rng, pools)
+        rates = np.stack([self.smoother.rates(x.activity, x.seconds) for x in totals])
+        if not self.match_sampling:
+            return rates
+        # Where in a bin the animal ran differs by phase, and would seem to move the fields.
+        offsets = np.stack([self.smoother.rates(x.moments, x.seconds) for x in totals])
+        slopes = self.smoother.slopes(rates.mean(axis=0))
+        change = np.einsum("pbx,xbc->pbc", offsets - offsets.mean(axis=0), slopes)
+        return rates - np.clip(change, -rates.min(axis=0), rates.min(axis=0))
+
+    def _totals(self, rng: np.random.Generator, pools: Sequence[np.ndarray] | None) -> list[Totals]:
+        pools, bins = pools or [np.arange(len(x.bins)) for x in self.passes], self.arena.num_bins
+        if self.match_sampling:
+            return matched(rng, self.passes, pools, bins)
+        return [Totals.of(x, pool, bins) for x, pool in zip(self.passes, pools, strict=True)]
 
 
 def match_phases(
@@ -44,110 +116,74 @@ def match_phases(
     bin_size: float = 0.06,
     smoothing: float = SMOOTHING,
     min_speed: float = MIN_SPEED,
+    min_occupancy: float = MIN_OCCUPANCY,
     step: float = kde.STEP,
     half_width: float | None = None,
     match_sampling: bool = True,
+    layout: Layout = "auto",
 ) -> Matched:
-    """Put a session's phases on shared bins, and make their maps and policies.
+    """Put a session's phases on shared states, and make their maps and policies.
 
-    A map from less time, or fewer spikes, is noisier, and that alone makes it worse to learn
-    from. So in each bin the phase that stayed longer is cut to the other's time, and then the
-    phase with more spikes in all is thinned at random to the other's number.
+    A map from fewer passes, less time or fewer spikes is noisier, and that alone makes it worse to
+    learn from. So a draw takes as much of each from one phase as from the other.
 
     Args:
-        session: The two recordings and the goals.
+        session: The two recordings, and any goals.
         bin_size: Side of a bin, in metres.
         smoothing: As for `rate_maps`.
         min_speed: As for `rate_maps`.
+        min_occupancy: As for `rate_maps`. A bin must have it in both phases.
         step: As for `space.kde_policy`.
-        half_width: As for `space.kde_policy`.
-        match_sampling: Whether to cut and thin. Ready-made maps cannot be.
+        half_width: As for `space.kde_policy`; by default, that of `space.States`.
+        match_sampling: Whether to match the draws. Those of ready-made maps cannot be.
+        layout: As for `space.fit_states`. Ready-made maps have no directions.
     """
-    phases = session.pre, session.post
-    paths = [phase.path for phase in phases]
+    ready_made = any(isinstance(x.activity, Maps) for x in (session.pre, session.post))
     with checks.about(session.label):
-        fitted = space.Arena.fit(*(path.positions for path in paths), bin_size=bin_size)
-        run_through = [
-            np.bincount(sample_bins(phase, fitted, min_speed), minlength=fitted.num_bins + 2)[:-2]
-            > 0
-            for phase in phases
-        ]
-        shared = run_through[0] & run_through[1]
-        _require_overlap(fitted, paths)
-        policies = space.kde_policies(
-            fitted, paths, step=step, half_width=half_width, allowed=shared
+        paths = [session.pre.path, session.post.path]
+        _require_overlap(paths, bin_size)
+        fitted, paths = space.fit_states(
+            paths,
+            bin_size=bin_size,
+            layout="arena" if ready_made else layout,
+            aligned=not ready_made,
         )
-        arena = policies[0].arena
-        _require_goals(arena, session.goals)
-
-        options: dict[str, Any] = {"smoothing": smoothing, "min_speed": min_speed}
-        pre, post = maps = whole = [rate_maps(phase, arena, **options) for phase in phases]
+        phases = [
+            replace(x, path=path)
+            for x, path in zip((session.pre, session.post), paths, strict=True)
+        ]
+        options = {"smoothing": smoothing, "min_speed": min_speed}
+        enough = [
+            well_visited(x, fitted.arena, smoothing, min_speed, min_occupancy) for x in phases
+        ]
+        half_width = fitted.half_width if half_width is None else half_width
+        policies = space.kde_policies(
+            fitted.arena, paths, step=step, half_width=half_width, allowed=enough[0] & enough[1]
+        )
+        states = fitted.restrict(policies[0].kept)
+        if len(session.goals):
+            _require_goals(states.floor, session.goals)
+        whole = [
+            rate_maps(x, states.arena, samples=None, min_occupancy=0, **options) for x in phases
+        ]
         for name, phase in zip(PHASES, whole, strict=True):
             require(phase.counts.any(), f"no cell fires in the shared bins in the {name} phase")
-        kept = [1.0, 1.0]
-        if match_sampling and not any(isinstance(phase.activity, Maps) for phase in phases):
-            target = np.minimum(pre.occupancy, post.occupancy)
-            samples = [_cut(phase, arena, min_speed, target) for phase in phases]
-            maps = [
-                rate_maps(phase, arena, samples=some, **options)
-                for phase, some in zip(phases, samples, strict=True)
-            ]
-            totals = np.array(
-                [_events(*x, arena, options) for x in zip(phases, samples, maps, strict=True)]
-            )
-            require(totals.all(), "no cell fires in the time that the phases have in common")
-            kept = (totals.min() / totals).tolist()
-            for index in np.flatnonzero(totals > totals.min()):
-                activity: Any = phases[index].activity
-                thinned = activity.thinned(np.random.default_rng(0), kept[index])
-                fewer = replace(phases[index], activity=thinned)
-                maps[index] = rate_maps(fewer, arena, samples=samples[index], **options)
-
-    used: dict[str, Any] = {
-        "bins_run_through": [int(bins.sum()) for bins in run_through],
-        "seconds_outside_shared_bins": [phase.dropped["off_arena_s"] for phase in whole],
-        "seconds_too_slow": [phase.dropped["slow_s"] for phase in whole],
-        "seconds_in_shared_bins": [phase.occupancy.sum() for phase in whole],
-        "seconds_in_maps": [phase.occupancy.sum() for phase in maps],
-        "share_of_spikes_kept": kept,
-        "empty_maps": [int((~phase.counts.any(axis=0)).sum()) for phase in maps],
-    }
-    rates = np.stack([phase.rates for phase in maps])
-    return Matched(arena, (policies[0].policy, policies[1].policy), rates, (pre, post), used)
+        return Matched(
+            states,
+            tuple(phases),
+            tuple(fitted.policy for fitted in policies),
+            tuple(whole),
+            tuple(Passes.of(phase, states.arena, min_speed) for phase in phases),
+            Smoother.of(states.arena, 0 if ready_made else smoothing),
+            match_sampling and not ready_made,
+            [int(bins.sum()) for bins in enough],
+        )
 
 
-def _events(
-    recording: Recording, samples: np.ndarray, maps: RateMaps, arena: space.Arena, options: Any
-) -> float:
-    """Count the events behind some maps. Their number sets the noise, and their size does not."""
-    if isinstance(recording.activity, Binned) and not recording.activity.counted:
-        counted = replace(recording, activity=recording.activity.as_counts())
-        maps = rate_maps(counted, arena, samples=samples, **options)
-    return float(maps.counts.sum())
-
-
-def _cut(
-    recording: Recording, arena: space.Arena, min_speed: float, target: np.ndarray
-) -> Bool[np.ndarray, " time"]:
-    """Mark samples that add up to the target time in each bin.
-
-    Whole seconds are taken, from all over the recording: single frames from many passes would
-    average out more noise than the other phase's few passes can.
-    """
-    path, bins = recording.path, sample_bins(recording, arena, min_speed)
-    starts, ends = path.spans()
-    turn = np.floor(path.times - path.times[0] + path.frame_interval / 4) * _GOLDEN % 1
-    order = np.lexsort((turn, bins))
-    bins, seconds = bins[order], (ends - starts)[order]
-    before, first = np.cumsum(seconds) - seconds, np.searchsorted(bins, bins)
-    within = before - before[first] + seconds / 2 < np.append(target, [0, 0])[bins]
-    kept = np.empty(len(bins), bool)
-    kept[order] = within | (first == np.arange(len(bins)))
-    return kept
-
-
-def _require_overlap(arena: space.Arena, paths: list[space.TrackedPath]) -> None:
+def _require_overlap(paths: list[space.TrackedPath], bin_size: float) -> None:
     """One phase may keep to a part of the other's floor, but they cannot each have their own."""
+    checks.positive("bin_size", bin_size)
+    arena = space.Arena.fit(*(path.positions for path in paths), bin_size=max(bin_size, 0.06))
     bins = [arena.locate(path.positions) for path in paths]
     entered = [arena.to_grid(np.bincount(x, minlength=arena.num_bins), fill=0) > 0 for x in bins]
     near = [ndimage.binary_dilation(x, np.ones((3, 3)))[arena.mask] for x in entered]

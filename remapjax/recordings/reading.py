@@ -38,11 +38,15 @@ def read(source: File, **options: Any) -> Recording:
     options |= {name: Path(options[name]).expanduser() for name in FILES if options.get(name)}
     notes: list[str] = []
     with checks.about(path):
-        (asked := Reading(**options)).check()
-        file, asked = formats.locate(path, asked, notes)
+        (given := Reading(**options)).check()
+        file, asked = formats.locate(path, given, notes)
         if file is None:
             _refuse_without_positions(path, asked)
         tracking = formats.reader_of(file).tracking(file, asked, notes)
+        if tracking.times is None and path.is_dir():
+            found_again: list[str] = []
+            _, asked = formats.locate(path, given, found_again, untimed=True)
+            notes[: len(found_again)] = found_again
         times, scale = clocks.of_tracking(tracking, asked, notes), _scale(tracking, asked, notes)
         if asked.frame_rate and tracking.times is not None and formats.reader_of(file) is tabular:
             notes.append("--frame-rate is not used, as the table has a time for each frame")
@@ -57,7 +61,9 @@ def read(source: File, **options: Any) -> Recording:
             held = Spikes.of(cells.values.items())
         recording = assemble(frames, held, list(cells.values), False, notes)
     numbered_in = str(cells.numbered_in.resolve()) if cells.numbered_in else ""
-    return replace(recording, source=str(path), left_out=left_out, numbered_in=numbered_in)
+    origin = f"{file.resolve()} {asked.position or ''}"
+    known = {"numbered_in": numbered_in, "origin": origin, "source": str(path)}
+    return replace(recording, left_out=left_out, omits_silent=cells.omits_silent, **known)  # type: ignore[arg-type]
 
 
 def _cells(positions: Path, source: Path, options: Reading, notes: list[str]) -> Cells:

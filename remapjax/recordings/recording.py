@@ -1,6 +1,7 @@
 """One session: where the animal was, and what each cell did."""
 
 import unicodedata
+import uuid
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -34,6 +35,8 @@ class Recording:
         left_out: How many clusters or regions the file marks as not being cells, by their label.
         numbered_in: The file in which the cells' names are mere numbers, if they are. The same
             number in another file is then not taken for the same cell: see `with_names`.
+        origin: The same for all parts of one recording, so that their overlap can be seen.
+        omits_silent: Whether its file would not list a cell that never fired.
     """
 
     path: TrackedPath
@@ -45,13 +48,15 @@ class Recording:
     source: str = ""
     left_out: Mapping[str, int] = field(default_factory=dict)
     numbered_in: str = ""
+    origin: str = field(default_factory=lambda: uuid.uuid4().hex)
+    omits_silent: bool = False
 
     @classmethod
     def from_arrays(
         cls,
         times: ArrayLike,
         positions: ArrayLike,
-        spike_times: Iterable[ArrayLike] | Mapping[Any, ArrayLike],
+        spike_times: Iterable[ArrayLike] | Mapping[Any, ArrayLike] | None = None,
         *,
         scale: float = 1.0,
         max_gap: float = MAX_GAP,
@@ -65,6 +70,7 @@ class Recording:
             times: (time,) of the tracking frames, in seconds.
             positions: (time, xy), or (time,) along a track. NaN marks a lost frame.
             spike_times: One array of seconds for each cell: a list, or a dict by cell name.
+                Leave it out for tracking alone.
             scale: Metres per unit of `positions`.
             max_gap: Seconds between good frames past which tracking counts as lost.
             max_speed: Speed in m/s past which a move counts as a tracking jump.
@@ -72,9 +78,11 @@ class Recording:
             notes: Remarks to print with the summary.
         """
         frames = Frames.of(times, positions, scale, max_gap, max_speed)
+        if spike_times is None:
+            return assemble(frames, Spikes.of([]), [], simulated, notes)
         named = spike_times.items() if isinstance(spike_times, Mapping) else enumerate(spike_times)
         cells = list(named)
-        require(cells, "a recording needs at least one cell, and spike_times is empty")
+        require(cells, "spike_times is empty: give at least one cell, or None for tracking alone")
         return assemble(frames, Spikes.of(cells), [name for name, _ in cells], simulated, notes)
 
     @classmethod
@@ -246,6 +254,18 @@ class Recording:
         )
         activity = self.activity.select([numbers[name] for name in chosen])
         return replace(self, activity=activity, cell_names=tuple(chosen))
+
+    def with_silent(self, names: Sequence[str]) -> "Recording":
+        """Add cells that never fired."""
+        held = self.activity
+        if isinstance(held, Spikes):
+            held = replace(held, trains=(*held.trains, *[np.zeros(0)] * len(names)))
+        elif isinstance(held, Binned):
+            held = replace(held, columns=(*held.columns, *[0 * held.columns[0]] * len(names)))
+        else:
+            held = replace(held, rates=np.pad(held.rates, ((0, 0), (0, len(names)))))
+        all_names = _names([*self.cell_names, *names], len(self.cell_names) + len(names))
+        return replace(self, activity=held, cell_names=all_names)
 
     def with_names(self, names: Sequence[Any]) -> "Recording":
         """Name the cells, in their order. Cells of one name are the same in every recording."""

@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import sparse
 
 from remapjax._core import checks
 from remapjax._core.checks import require
 from remapjax.recordings.activity import Maps
-from remapjax.recordings.maps import MIN_SPEED, SMOOTHING, sample_bins, smoothed_rates
+from remapjax.recordings.maps import MIN_OCCUPANCY, MIN_SPEED, SMOOTHING, Smoother, sample_bins
 from remapjax.recordings.recording import Recording
 from remapjax.space import Arena
 
@@ -26,6 +26,7 @@ def shuffled_maps(
     seed: int = 0,
     smoothing: float = SMOOTHING,
     min_speed: float = MIN_SPEED,
+    min_occupancy: float = MIN_OCCUPANCY,
 ) -> Float[np.ndarray, "shuffles bins cells"]:
     """Return rate maps with the activity shifted in time against the path, round in a circle.
 
@@ -39,40 +40,70 @@ def shuffled_maps(
         seed: Decides them.
         smoothing: As for `rate_maps`.
         min_speed: As for `rate_maps`.
+        min_occupancy: As for `rate_maps`.
     """
-    blocks = in_blocks(recording, arena, shuffles, seed, smoothing, min_speed)
-    return np.concatenate(list(blocks), axis=-1)
+    bins = sample_bins(recording, arena, min_speed)
+    smoother = Smoother.of(arena, smoothing)
+    starts, ends = recording.path.spans()
+    visited = smoother.has(np.bincount(bins, ends - starts, arena.num_bins + 2)[:-2], min_occupancy)
+    blocks = [
+        np.stack([smoother.rates(*pair) for pair in zip(counts, seconds, strict=True)])
+        for counts, seconds in shifted_counts(recording, bins, arena.num_bins, shuffles, seed)
+    ]
+    return np.where(visited[:, None], np.concatenate(blocks, axis=-1), np.nan)
 
 
-def in_blocks(
-    recording: Recording, arena: Arena, shuffles: int, seed: int, smoothing: float, min_speed: float
-) -> Iterator[Float[np.ndarray, "shuffles bins _cells"]]:
-    """Yield `shuffled_maps` a few cells at a time."""
+def shifted_counts(
+    recording: Recording,
+    groups: Int[np.ndarray, " time"],
+    size: int,
+    shuffles: int,
+    seed: int,
+    *,
+    real: bool = False,
+    wander: bool = False,
+) -> Iterator[
+    tuple[Float[np.ndarray, "shuffles groups _cells"], Float[np.ndarray, "shuffles groups"]]
+]:
+    """Yield the shifted activity and seconds in each group of samples, a few cells at a time.
+
+    Samples whose group is `size` or more take no part. With `real`, the unshifted ones come first.
+    With `wander`, each shift drifts through the recording: where laps are regular, a fixed shift
+    would only move each field along the track.
+    """
     require(not isinstance(recording.activity, Maps), "ready-made rate maps cannot be shuffled")
     require(recording.cell_names, "the recording holds tracking only, and no cells")
     checks.count("shuffles", shuffles, most=100_000)
-    path, bins = recording.path, sample_bins(recording, arena, min_speed)
-    used = bins < arena.num_bins
-    bins, length = bins[used], int(used.sum())
+    path, used = recording.path, groups < size
+    groups, length = groups[used], int(used.sum())
     least = min(round(LEAST_SHIFT / path.frame_interval), length // 4)
-    shifts = np.random.default_rng(seed).integers(least, length - least, shuffles, endpoint=True)
+    rng = np.random.default_rng(seed)
+    shifts = rng.integers(least, length - least, shuffles, endpoint=True)
     # The animal stays in a bin for many samples, so running totals at the changes are enough.
-    firsts = np.flatnonzero(np.diff(bins, prepend=-1))
+    firsts = np.flatnonzero(np.diff(groups, prepend=-1))
     edges = np.append(firsts, length)
-    visits = sparse.csr_array(
-        (np.ones(len(firsts)), (bins[firsts], np.arange(len(firsts)))),
-        shape=(arena.num_bins, len(firsts)),
-    )
+    entries = np.ones(len(firsts)), (groups[firsts], np.arange(len(firsts)))
+    visits = sparse.csr_array(entries, shape=(size, len(firsts)))
 
-    def shifted(columns: list[np.ndarray]) -> Iterator[np.ndarray]:
+    knots = np.linspace(0, length, length // max(least, 1) + 1)
+
+    def source(shift: int) -> np.ndarray:
+        """Return where each visit's activity comes from."""
+        if not wander:
+            return edges + shift
+        warped = np.append(0, np.cumsum(rng.uniform(0.5, 1.5, len(knots) - 1)))
+        return np.interp(edges, knots, warped * length / warped[-1]).round().astype(int) + shift
+
+    sources = [*([edges] if real else []), *map(source, shifts.tolist())]
+
+    def shifted(columns: list[np.ndarray]) -> np.ndarray:
         values = np.column_stack(columns)[used]
         totals = np.cumsum(np.vstack([0 * values[:1], values, values]), axis=0)
-        return (visits @ np.diff(totals[edges + shift], axis=0) for shift in shifts)
+        return np.stack([visits @ np.diff(totals[places], axis=0) for places in sources])
 
     starts, ends = path.spans()
-    seconds = [column[:, 0] for column in shifted([ends - starts])]
+    seconds = shifted([ends - starts])[..., 0]
     cells = (np.bincount(at, sizes, len(used)) for at, sizes in recording.activity.in_samples(path))
-    width = max(1, _VALUES_AT_ONCE // max(len(used), shuffles * arena.num_bins))
+    width = max(1, _VALUES_AT_ONCE // max(len(used), shuffles * size))
     while columns := list(itertools.islice(cells, width)):
-        pairs = zip(shifted(columns), seconds, strict=True)
-        yield np.stack([smoothed_rates(arena, *pair, smoothing) for pair in pairs])
+        yield shifted(columns), seconds

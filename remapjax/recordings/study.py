@@ -1,9 +1,14 @@
 """A study: sessions, each recorded before and after learning."""
 
-from collections import Counter
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike, listed, require
@@ -23,13 +28,16 @@ class Session:
         name: What tables and figures call it.
         pre: The recording from before learning.
         post: The one from after it, with the same origin for its positions.
-        goals: (goals, xy) the rewarded places, in metres.
+        goals: (goals, xy) the rewarded places, in metres. With none, only remapping is measured.
+        animal: Tests count an animal once, however many sessions it has. By default a session is
+            its own animal, unless it was cut from the same recording as another.
     """
 
     name: str
     pre: Recording
     post: Recording
-    goals: ArrayLike
+    goals: ArrayLike = ()
+    animal: str | None = None
 
     def __post_init__(self) -> None:
         for name, phase in zip(PHASES, (self.pre, self.post), strict=True):
@@ -38,7 +46,9 @@ class Session:
                 f"{name} must be a recordings.Recording, got {type(phase).__name__}",
             )
         with checks.about(self.label):
-            object.__setattr__(self, "goals", checks.points("goals", self.goals))
+            given = self.goals is not None and checks.host_array("goals", self.goals).size
+            goals = checks.points("goals", self.goals) if given else np.zeros((0, 2))
+            object.__setattr__(self, "goals", goals)
             before, after = self.pre.cell_names, self.post.cell_names
             require(
                 before and after, "a recording holds tracking only: name its spikes or activity"
@@ -57,7 +67,8 @@ class Session:
                 not any(alone),
                 f"the phases' cells do not match: only pre has [{listed(alone[0])}], and only "
                 f"post has [{listed(alone[1])}]. If a name means the same cell in both, keep "
-                'those with cells = "shared"; if not, list the pairs',
+                'those with cells = "shared", or take the others as silent with cells = "all"; if '
+                "not, list the pairs",
             )
         object.__setattr__(self, "name", str(self.name))
         object.__setattr__(self, "post", self.post.select(before))
@@ -90,15 +101,42 @@ class Study:
         checks.count("the number of sessions", len(self.sessions), most=MAX_SESSIONS)
         name, copies = Counter(session.name for session in self.sessions).most_common(1)[0]
         require(copies == 1, f"{copies} sessions are named {name}")
-        seen: dict[Any, str] = {}
+        without = [session.name for session in self.sessions if not len(session.goals)]
+        require(
+            len(without) in (0, len(self.sessions)),
+            f"some sessions have goals, and session {listed(without)} has none: give all or none",
+        )
+        spans = defaultdict(list)
         for session in self.sessions:
-            spans = [(x.source or id(x.path), x.start, x.end) for x in (session.pre, session.post)]
-            twin = seen.setdefault((*spans, frozenset(session.pre.cell_names)), session.name)
-            require(
-                twin == session.name,
-                f"sessions {twin} and {session.name} are the same recordings, and would count as "
-                "independent evidence: remove one, or give it a study of its own",
-            )
+            for phase in session.pre, session.post:
+                spans[phase.origin].append((phase.start, phase.end, session.name))
+        for parts in spans.values():
+            for (_, end, first), (start, _, second) in itertools.combinations(sorted(parts), 2):
+                require(
+                    first == second or start >= end,
+                    f"sessions {first} and {second} overlap in time, in the same recordings, and "
+                    "would count as independent evidence: remove one",
+                )
+
+    @property
+    def has_goals(self) -> bool:
+        """Whether there is anything to learn."""
+        return bool(len(self.sessions[0].goals))
+
+    @property
+    def animals(self) -> np.ndarray:
+        """Each session's animal, as a number: by its name, or by sharing a recording."""
+        firsts: dict[tuple[str, str], int] = {}
+        links = []
+        for number, session in enumerate(self.sessions):
+            keys = [("origin", phase.origin) for phase in (session.pre, session.post)]
+            if session.animal is not None:
+                keys.append(("name", str(session.animal).strip().casefold()))
+            links += [(number, firsts.setdefault(key, number)) for key in keys]
+        graph = sparse.coo_array(
+            (np.ones(len(links)), np.transpose(links)), (len(self.sessions),) * 2
+        )
+        return csgraph.connected_components(graph, directed=False)[1]
 
     @property
     def simulated(self) -> bool:

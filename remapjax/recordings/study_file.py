@@ -28,7 +28,8 @@ _OF_A_PHASE: dict[str, tuple[str, Any]] = {
 }
 _SHARED = _OF_A_PHASE | {
     "goals": ("a list of [x, y] in metres", list),
-    "cells": ('a list of names or pairs, "shared" or "same-numbers"', list | dict | str),
+    "cells": ('a list of names or pairs, "shared", "all" or "same-numbers"', list | dict | str),
+    "animal": ("a name", str | int),
 }
 _PHASE = "a path, a [start, end] range, or a table", str | list | dict
 _OF_A_SESSION = _SHARED | {"name": ("text", object), "pre": _PHASE, "post": _PHASE}
@@ -78,6 +79,8 @@ def write_study(study: Study, folder: File) -> Path:
     for number, session in enumerate(study.sessions, start=1):
         name, goals = json.dumps(session.name, ensure_ascii=False), session.goals.tolist()
         lines += ["", "[[session]]", f"name = {name}", f"goals = {goals}"]
+        if session.animal is not None:
+            lines.append(f"animal = {json.dumps(session.animal, ensure_ascii=False)}")
         for phase, recording in zip(PHASES, (session.pre, session.post), strict=True):
             trains, place = recording.spike_times, f"session-{number:02}/{phase}"
             (root / place).mkdir(parents=True)
@@ -108,13 +111,14 @@ def _plan(file: Path, top: dict[str, Any], entry: dict[str, Any], number: int) -
     name, given = str(entry.get("name", number)), top | entry
     with checks.about(f"session {name}"):
         _check_keys(entry, _OF_A_SESSION)
-        for key in *PHASES, "goals":
+        for key in PHASES:
             require(key in given, f"it has no {key}")
+        goals = given.get("goals", [])
         require(
-            all(isinstance(goal, list) for goal in given["goals"]) or len(given["goals"]) == 2,
+            all(isinstance(goal, list) for goal in goals) or len(goals) == 2,
             "goals must be a list of [x, y] in metres. On a track, y is 0",
         )
-        goals, phases = checks.points("goals", given["goals"]), []
+        goals, phases = checks.points("goals", goals) if goals else (), []
         for phase in PHASES:
             own = given[phase]
             if isinstance(own, list):
@@ -135,12 +139,12 @@ def _plan(file: Path, top: dict[str, Any], entry: dict[str, Any], number: int) -
                     options["cell_types"] = tuple(map(str, types))
             phases.append(options)
         cells = _cells(given.get("cells"))
-    return name, phases, goals, cells, top.get("simulated", False)
+    return name, phases, goals, cells, top.get("simulated", False), given.get("animal")
 
 
 def _cells(given: Any) -> Any:
     """Return None, a word, or the names to keep in each phase and whether they are pairs."""
-    if given in (None, "shared", "same-numbers"):
+    if given in (None, "shared", "all", "same-numbers"):
         return given
     items = (
         list(given.items())
@@ -159,7 +163,7 @@ def _cells(given: Any) -> Any:
 
 
 def _session(
-    name: str, phases: list[dict[str, Any]], goals: Any, cells: Any, simulated: bool
+    name: str, phases: list[dict[str, Any]], goals: Any, cells: Any, simulated: bool, animal: object
 ) -> Session:
     once: Callable[..., Recording] = functools.cache(read)
     recordings, spans = [], []
@@ -184,12 +188,21 @@ def _session(
             "the time ranges of pre and post overlap",
         )
         pre, post = _matched_cells(recordings, cells)
-    return Session(name, pre, post, goals)
+    return Session(name, pre, post, goals, None if animal is None else str(animal))
 
 
 def _matched_cells(phases: list[Recording], cells: Any) -> list[Recording]:
     """Keep the shared cells if asked, and give paired cells their names in the pre phase."""
     pre, post = phases
+    before, after = ({*phase.cell_names} for phase in phases)
+    # A list of spikes cannot name a cell that fired none. If most cells are in both, that is why.
+    is_plain = (
+        pre.omits_silent
+        and post.omits_silent
+        and 2 * len(before & after) > min(map(len, (before, after)))
+    )
+    if cells == "all" or (is_plain and not (cells and (isinstance(cells, str) or cells[1]))):
+        return [_with_all(phase, [*pre.cell_names, *post.cell_names]) for phase in phases]
     if cells == "same-numbers":
         pre, post = (phase.with_names(phase.cell_names) for phase in phases)
     if cells in ("shared", "same-numbers"):
@@ -204,6 +217,13 @@ def _matched_cells(phases: list[Recording], cells: Any) -> list[Recording]:
         )
         return [phase.with_names(pre.cell_names) for phase in phases]
     return phases
+
+
+def _with_all(phase: Recording, names: list[str]) -> Recording:
+    if not (absent := sorted({*names} - {*phase.cell_names})):
+        return phase
+    note = f'taken as silent, having no spikes here: {listed(absent)} (see cells = "shared")'
+    return replace(phase.with_silent(absent), notes=(*phase.notes, note))
 
 
 def _with_only(phase: Recording, names: list[str]) -> Recording:

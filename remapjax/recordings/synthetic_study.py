@@ -27,6 +27,7 @@ def simulate_study(
     pre_duration: float = 1200.0,
     post_duration: float = 1200.0,
     post_gain: float = 1.0,
+    repeat: int = 0,
 ) -> Study:
     """Simulate sessions in a 1.2 m disc: foraging, and then running from goal to goal.
 
@@ -42,9 +43,11 @@ def simulate_study(
         pre_duration: In seconds.
         post_duration: In seconds.
         post_gain: Multiplies every rate after learning.
+        repeat: Any number but 0 records the same fields again, with new paths and spikes.
     """
     checks.count("seed", seed, least=0, most=2**32 - 1)
     checks.count("num_sessions", num_sessions, most=MAX_SESSIONS)
+    checks.count("repeat", repeat, least=0, most=10_000)
     checks.each("attraction", attraction, "from -1 to 1", lambda x: np.abs(x) <= 1)
     checks.each("post_gain", post_gain, "from 0.01 to 100", lambda x: (x >= 0.01) & (x <= 100))
     for name, seconds in ("pre_duration", pre_duration), ("post_duration", post_duration):
@@ -55,6 +58,7 @@ def simulate_study(
         goals, (centres, widths) = draw_goals(layout), _lattices(layout)
         with jax.enable_x64(False):  # The same rat in either precision.
             keys = jax.random.split(jax.random.fold_in(jax.random.key(np.uint32(seed)), number))
+            keys = jax.vmap(jax.random.fold_in, (0, None))(keys, repeat) if repeat else keys
             foraging = space.forage(keys[0], arena, duration=pre_duration, frame_rate=_FRAME_RATE)
             running = space.forage(
                 keys[1],
@@ -64,9 +68,9 @@ def simulate_study(
                 speed=_RUNNING_SPEED,
                 goals=goals,
             )
-        pre = _record(noise[0], np.asarray(foraging), centres, widths, 1.0)
+        pre = _record(noise[0], np.asarray(foraging), centres, widths, 1.0, repeat)
         moved = _attracted(centres, goals, attraction)
-        post = _record(noise[1], np.asarray(running), moved, widths, post_gain)
+        post = _record(noise[1], np.asarray(running), moved, widths, post_gain, repeat)
         sessions.append(Session(str(number), pre, post, goals))
     return Study(sessions)
 
@@ -98,10 +102,16 @@ def _attracted(centres: np.ndarray, goals: np.ndarray, attraction: float) -> np.
 
 
 def _record(
-    rng: np.random.Generator, path: np.ndarray, centres: np.ndarray, widths: np.ndarray, gain: float
+    rng: np.random.Generator,
+    path: np.ndarray,
+    centres: np.ndarray,
+    widths: np.ndarray,
+    gain: float,
+    repeat: int,
 ) -> Recording:
     """Draw spikes along a path. A Gaussian field is a product of its profiles along x and y."""
     centres = centres + rng.normal(0, _JITTER, centres.shape)
+    rng = rng.spawn(repeat)[-1] if repeat else rng
     axis = np.arange(-DIAMETER / 2, DIAMETER / 2 + _PIXEL, _PIXEL)
     x, y = np.round((path - axis[0]) / _PIXEL).astype(int).T
     times, trains = np.arange(len(path)) / _FRAME_RATE, {}

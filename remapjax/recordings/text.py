@@ -8,9 +8,14 @@ from remapjax._core.words import Summary, causes, columns, counted
 
 def in_words(summary: Summary) -> Iterator[str]:
     """Spell `Recording.summary`."""
+    return columns(as_rows(summary), first_width=14)
+
+
+def as_rows(summary: Summary) -> list[tuple[str, str]]:
+    """Return the same, as names beside their values."""
     (left, right), (bottom, top) = summary["x_range_m"], summary["y_range_m"]
     activity = "in summed activity" if summary.get("activity") == "binned" else "spikes"
-    rows = [
+    return [
         (
             "Simulated rat" if summary["simulated"] else "Recording",
             f"{counted(summary['cells'], 'cell')}, {summary['spikes']:,} {activity}, "
@@ -32,7 +37,6 @@ def in_words(summary: Summary) -> Iterator[str]:
         ("Silent cells", listed(summary["silent_cells"], 20) or "none"),
         *(("Note", note) for note in summary["notes"]),
     ]
-    return columns(rows, first_width=14)
 
 
 def _details(summary: Summary) -> Iterator[tuple[str, str]]:

@@ -1,10 +1,9 @@
-"""The report as one HTML file, with its figures inside it."""
+"""The pages of `reproduce` and of other commands: one HTML file each, with its figures inside."""
 
 import base64
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ import jinja2
 import xarray as xr
 
 from remapjax import experiments
-from remapjax._core.words import Summary
+from remapjax._core.words import Rows, Summary
 from remapjax.report import verdicts
 from remapjax.sweeps import Experiment
 from remapjax.sweeps.config import parameters
@@ -40,18 +39,8 @@ def render(
     settings: Mapping[str, object],
 ) -> str:
     """Return the page."""
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {
-        "spell": spell,
-        "brief": _brief,
-        "picture": _picture,
-        "parameters": _parameters,
-    }
-    template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     classes = {verdicts.HOLDS: "holds", verdicts.CONDITIONAL: "partly", verdicts.FAILS: "fails"}
-    return environment.from_string(template).render(
+    return _template("report.html").render(
         maker=MAKER,
         claims=claims,
         tally=Counter(claim["verdict"] for claim in claims),
@@ -65,6 +54,36 @@ def render(
     )
 
 
+def of_results(
+    title: str,
+    answer: Sequence[str | Rows],
+    details: Sequence[str | Rows],
+    figures: Mapping[str, Path],
+    parameters: Sequence[tuple[str, str, str]] = (),
+    footer: str = "",
+) -> str:
+    """Return the page of one command's results."""
+    parts = {"answer": answer, "details": details, "figures": figures, "parameters": parameters}
+    return _template("results.html").render(title=title, footer=footer, **parts)
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "spell": spell,
+        "brief": _brief,
+        "picture": _picture,
+        "parameters": lambda section: parameters_of(section.experiment, section.dataset),
+    }
+    return environment.get_template(name)
+
+
 def spell(value: object) -> str:
     """Write a parameter's value as `--set` takes it."""
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
@@ -74,15 +93,17 @@ def _brief(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 999 else f"{value:z.3g}"
 
 
-def _picture(file: str) -> str:
+def _picture(file: str | Path) -> str:
     return (
         "data:image/png;base64," + base64.b64encode(Path(file).expanduser().read_bytes()).decode()
     )
 
 
-def _parameters(section: Section) -> list[tuple[str, str, str]]:
-    fields = parameters(section.experiment.config)
+def parameters_of(experiment: Experiment, dataset: xr.Dataset) -> list[tuple[str, str, str]]:
+    """Return the name, value and meaning of each parameter that was not swept."""
+    fields = parameters(experiment.config)
     return [
         (name, f"{spell(value)} {fields[name].unit}", fields[name].help)
-        for name, value in config_of(section.dataset).items()
+        for name, value in config_of(dataset).items()
+        if name in fields
     ]

@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 
 from remapjax import experiments, plots
 from remapjax._core.checks import InputError, require
-from remapjax._core.words import Summary, brief, columns, interval, pairs
+from remapjax._core.words import Rows, Summary, as_lines, brief, columns, interval, pairs
 from remapjax._core.writing import as_csv, as_json
+from remapjax.report import page
 from remapjax.sweeps import Experiment, summarise
 from remapjax.sweeps.store import Store
 from remapjax.sweeps.summary import finished_seeds
@@ -64,7 +65,8 @@ def publish(
     for name, rows in tables.items():
         fits = isinstance(rows, list | tuple) and all(isinstance(row, dict) for row in rows)
         require(fits, f"the table {name} must be a list of dicts, one for each row")
-    lines = [*_in_words(overview, own, experiment), ""]
+    blocks, details = _in_words(overview, own, experiment), experiment and experiment.details
+    lines, more = [*as_lines(blocks), ""], _blocks("details", details(own)) if details else []
 
     keep = keep_summary and _is_summarised(store, overview)
     for name, figure in figures.items():
@@ -74,6 +76,14 @@ def publish(
     files = {"figures": [str(folder / f"{name}.png") for name in figures]}
     if tables:
         files["tables"] = [str(folder / f"{name}.csv") for name in tables]
+    if experiment and details:
+        pictures = {name: store.folder / f"{name}.png" for name in figures}
+        title = (experiment.config.__doc__ or experiment.name).splitlines()[0]
+        versions = ", ".join(map(" ".join, json.loads(dataset.attrs["versions"]).items()))
+        parts = pictures, page.parameters_of(experiment, dataset), f"Made with {versions}."
+        store.write("report.html", page.of_results(title, blocks, more, *parts).encode())
+        store.note_derived(["report.html"])
+        files["report"] = [str(folder / "report.html")]
     lines += pairs({"Results": folder} | {x.title(): paths or None for x, paths in files.items()})
     written = [f"{name}.{kind}" for name in figures for kind in ("png", "pdf")]
     store.note_derived(
@@ -100,22 +110,29 @@ def _is_summarised(store: Store, overview: Summary) -> bool:
         return False
 
 
-def _in_words(overview: Summary, own: Summary, experiment: Experiment | None) -> Iterator[str]:
+def _in_words(overview: Summary, own: Summary, experiment: Experiment | None) -> list[str | Rows]:
     data = " on simulated data" if (overview | own).get("simulated") else ""
     missing = f", {overview['missing_runs']:,} missing" if overview["missing_runs"] else ""
-    yield (
+    runs = (
         f"{overview['experiment']}{data}: {overview['runs']:,} runs in {overview['precision']}, "
         f"{overview['diverged_runs']:,} diverged{missing}"
     )
     text = experiment.text if experiment else None
     # An experiment's own words on one setting say more than the means of its outputs.
-    if overview["grid_points"] > 1 or not text:
-        yield from _means(overview)
-    lines = (text or pairs)(own)
-    require(isinstance(lines, Iterable), f"text must return a string or lines, got {lines!r:.60}")
-    yield from [lines] if isinstance(lines, str) else map(str, lines)
+    means = list(_means(overview)) if overview["grid_points"] > 1 or not text else []
+    blocks = [*means, *_blocks("text", (text or pairs)(own))]
     if overview["diverged_runs"]:
-        yield "Diverged runs, and searches that failed, are left out of all means."
+        blocks.append("Diverged runs, and searches that failed, are left out of all means.")
+    if experiment and experiment.details:  # Its words open with the answer.
+        return [*(["These data are simulated."] if data else []), *blocks, "", runs]
+    return [runs, *blocks]
+
+
+def _blocks(name: str, given: object) -> list[str | Rows]:
+    if not isinstance(given, Iterable):
+        raise InputError(f"{name} must return a string or lines, got {given!r:.60}")
+    parts = [given] if isinstance(given, str | Rows) else given
+    return [part if isinstance(part, Rows) else str(part) for part in parts]
 
 
 def _means(overview: Summary) -> Iterator[str]:

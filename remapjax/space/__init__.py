@@ -7,14 +7,17 @@ from remapjax.space.model_policies import goal_seeking, random_walk
 from remapjax.space.policy import Policy
 from remapjax.space.rewards import gaussian_rewards
 from remapjax.space.tracking import TrackedPath
+from remapjax.space.tracks import States, fit_states
 from remapjax.space.walk import sample_path
 
 __all__ = [
     "Arena",
     "FittedPolicy",
     "Policy",
+    "States",
     "TrackedPath",
     "compare_movement",
+    "fit_states",
     "forage",
     "gaussian_rewards",
     "goal_seeking",

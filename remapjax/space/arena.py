@@ -73,11 +73,12 @@ class Arena:
         return cls.from_mask(mask, bin_size=bin_size, origin=(0, -bin_size / 2))
 
     @classmethod
-    def fit(cls, *paths: ArrayLike, bin_size: ArrayLike) -> "Arena":
+    def fit(cls, *paths: ArrayLike, bin_size: ArrayLike, aligned: bool = False) -> "Arena":
         """Make one arena for (time, xy) positions of one or more paths. NaN samples are skipped.
 
         The floor is every bin that a path entered. Pass all the phases that will be compared, so
-        that they share their bins.
+        that they share their bins. The grid is centred on them or, if `aligned`, has its bins at
+        multiples of their size, where no stray sample can move them.
         """
         require(paths, "an arena needs at least one path to fit")
         arrays = [checks.host_array("positions", path) for path in paths]
@@ -89,8 +90,15 @@ class Arena:
         require(len(positions), "no position is finite, so no arena can be fitted")
         _require_bin_size(bin_size)
         low, high = positions.min(axis=0), positions.max(axis=0)
+        if aligned:
+            low = (np.floor(low / bin_size + 0.5) - 0.5) * bin_size
+            high = (np.floor(high / bin_size + 0.5) + 0.5) * bin_size
         shape = _grid_shape(np.maximum(high - low, bin_size), bin_size)
         origin = (low + high - np.multiply(shape, bin_size)) / 2
+        # Positions on a lattice, such as a maze's tiles, belong in the middle of their bins.
+        steps = (positions - origin) / bin_size
+        on_edges = (np.abs(steps - steps.round()) < 1e-6).sum(axis=0) > max(len(steps) / 2, 10)
+        origin, shape = origin - on_edges * bin_size / 2, tuple(np.add(shape, on_edges).tolist())
         mask = np.zeros(shape, bool)
         mask[tuple(_grid_index(positions, origin, bin_size, shape).T)] = True
         return cls.from_mask(mask, bin_size=bin_size, origin=origin)

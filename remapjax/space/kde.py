@@ -1,10 +1,11 @@
 """A policy from a tracked path, by triweight kernel density estimation (Kuo et al., Methods)."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike, require
@@ -15,7 +16,7 @@ from remapjax.space.tracking import TrackedPath
 
 STEP = 0.5
 HALF_WIDTH_IN_BINS = 1.5
-_LEAST_OVERLAP = 0.5
+_LEAST_OVERLAP, _LEAST_KEPT, _LEAST_KEPT_OF_EACH = 0.5, 0.5, 0.2
 _KERNEL_VALUES_AT_ONCE = 2**21
 
 
@@ -49,11 +50,13 @@ def kde_policy(
 
     Args:
         arena: The bins.
-        path: The animal's path. No transition spans a break in its tracking.
+        path: The animal's path. No transition spans lost tracking, but the end of a trial or
+            lap leads to the next start.
         step: Seconds per transition. At the camera's frame rate the kernel's own spread would
             dwarf the animal's movement.
         half_width: Half-width of the kernel in metres, at least one bin; 1.5 bins by default.
-        allowed: (bins,) the bins that may be kept, such as those with a firing rate.
+        allowed: (bins,) the bins that may be kept, such as those with a firing rate. Time just
+            beside them counts for the nearest, and the time of a longer excursion is cut out.
     """
     return kde_policies(arena, [path], step=step, half_width=half_width, allowed=allowed)[0]
 
@@ -76,28 +79,68 @@ def kde_policies(
         f"got {usable.dtype} of shape {usable.shape}",
     )
     require(paths, "paths is empty")
-    densities = []
+    densities, (near, lumped) = [], _onto(arena, usable)
     for path in paths:
         require(
             isinstance(path, TrackedPath),
             f"a path must be a space.TrackedPath, got {type(path).__name__}: "
             "make one with space.TrackedPath.from_samples(times, positions)",
         )
+        inside = np.append(near, True)[arena.locate(path.positions)]
+        require(inside.sum() > 1, "the path never enters the bins that are allowed")
+        path = path.with_restarts().within(inside)
         starts, ends, weights = path.moves(step, _on_round_trips(arena, path))
         require(
             len(starts),
             f"no unbroken tracking lasts one step of {step:g} s among places that the animal "
             "both reaches and leaves",
         )
-        densities.append(joint_density(arena, starts, ends, weights, half_width=half_width))
+        density = joint_density(arena, starts, ends, weights, half_width=half_width)
+        densities.append(density if usable.all() else (lumped.T @ density @ lumped).tocsr())
 
     kept = chains.connected_bins(densities, usable)
     require(
         kept.sum() > 1,
         "the path connects fewer than two bins of the arena: check that both are in metres and "
-        "overlap, or use a smaller bin size",
+        "overlap, or use a smaller bin size. For trials or laps, give at least three",
     )
+    _require_most_of(paths, arena, usable, kept)
     return [FittedPolicy(_policy(d[kept][:, kept]), arena.restrict(kept), kept) for d in densities]
+
+
+def _onto(arena: Arena, allowed: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
+    """Mark the bins in or beside the allowed ones, and return what moves each onto the nearest.
+
+    Dropping the moves into other bins would leave some places with a way in and none out.
+    """
+    barred = arena.to_grid(allowed, fill=0) == 0
+    distances, nearest = ndimage.distance_transform_edt(barred, return_indices=True)
+    near = (distances[arena.mask] < 1.5) & allowed.any()
+    entries = np.ones(near.sum()), (np.flatnonzero(near), arena.numbers[*nearest][arena.mask][near])
+    return near, sparse.csr_array(entries, shape=(arena.num_bins,) * 2)
+
+
+def _require_most_of(
+    paths: list[TrackedPath], arena: Arena, allowed: np.ndarray, kept: np.ndarray
+) -> None:
+    """Refuse a fit to a small part of the running. One phase may use less floor than another."""
+
+    def shares(bins: np.ndarray) -> list[float]:
+        inside = np.append(bins, False)
+        return [
+            np.average(inside[arena.locate(x.positions)], weights=x.speeds() + 1e-9) for x in paths
+        ]
+
+    if max(found := shares(kept)) >= _LEAST_KEPT and min(found) >= _LEAST_KEPT_OF_EACH:
+        return
+    cause = (
+        "the animal does not come back through the rest. For trials or laps, give at least three"
+        if min(shares(allowed)) > 1.5 * min(found)
+        else "the rest is outside the arena, or in bins with too little time. Use a larger bin_size"
+    )
+    raise checks.InputError(
+        f"a policy would cover only {min(found):.0%} of the distance run: {cause}"
+    )
 
 
 def _on_round_trips(arena: Arena, path: TrackedPath) -> Bool[np.ndarray, " time"]:
@@ -189,16 +232,16 @@ def _kernel(
 def one_way_seconds(arena: Arena, path: TrackedPath) -> float:
     """Return the time that `kde_policy` leaves out, in places never left or never reached."""
     starts, ends = path.spans()
-    return float((ends - starts)[~_on_round_trips(arena, path)].sum())
+    return float((ends - starts)[~_on_round_trips(arena, path.with_restarts())].sum())
 
 
 def compare_movement(
-    fitted: FittedPolicy, path: TrackedPath, *, step: float = STEP
+    fitted: FittedPolicy, path: TrackedPath, *, step: float = STEP, centres: ArrayLike = None
 ) -> dict[str, float | None]:
     """Set a fitted chain beside the animal that it was fitted to, at the same `step`.
 
     A chain over positions has no momentum, so it spreads faster than the animal at first and
-    more slowly later.
+    more slowly later. Where the bins are `States`, give their real `centres`.
 
     Returns:
         The mean squared displacement (m²) of each after one step and after 20, None for the
@@ -206,7 +249,9 @@ def compare_movement(
         0 to 1.
     """
     policy, arena, _ = fitted
-    matrix, shares, centres = policy.to_sparse(), policy.stationary, arena.centres
+    matrix, shares = policy.to_sparse(), policy.stationary
+    centres = arena.centres if centres is None else centres
+    real = replace(path, positions=path.on_the_floor, lifts=None).with_restarts()
     result: dict[str, float | None] = {}
     expected = centres
     for steps in range(1, 21):
@@ -214,7 +259,7 @@ def compare_movement(
         if steps in (1, 20):
             # In the stationary state, E|x' - x|² = 2 E[x · (x - x')].
             chain = 2 * shares @ (centres * (centres - expected)).sum(axis=1)
-            starts, ends, weights = path.moves(steps * step)
+            starts, ends, weights = real.moves(steps * step)
             squares = ((ends - starts) ** 2).sum(axis=1)
             animal = float(np.average(squares, weights=weights)) if len(squares) else None
             result[f"chain_squared_displacement_{steps}"] = float(chain)

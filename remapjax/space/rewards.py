@@ -8,6 +8,7 @@ from jaxtyping import Float
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike
 from remapjax.space.arena import Arena
+from remapjax.space.walls import squared_distances
 
 
 def gaussian_rewards(
@@ -16,7 +17,7 @@ def gaussian_rewards(
     """Return a Gaussian bump of height 1 about each goal, summed. Goals and width may be traced.
 
     Args:
-        arena: Where the rewards lie. A goal outside it is refused.
+        arena: Where the rewards lie. They go round its walls. A goal outside it is refused.
         goals: (goals, xy) in metres.
         width: Standard deviation of each bump, in metres.
     """
@@ -26,15 +27,13 @@ def gaussian_rewards(
     if not checks.is_traced(goals):
         arena.require_inside("goal", goals)
         require_width(width, arena.bin_size)
-    offsets = jnp.asarray(arena.centres[:, None] - goals[None])
-    return bumps((offsets**2).sum(axis=-1), jnp.asarray(width))
+    return bumps(jnp.asarray(squared_distances(arena, goals)), jnp.asarray(width))
 
 
-def squared_distances(arena: Arena, goals: ArrayLike) -> Float[np.ndarray, "bins goals"]:
+def squares_to_goals(arena: Arena, goals: ArrayLike) -> Float[np.ndarray, "bins goals"]:
     """Return what `bumps` needs, for a run whose width is traced. A goal outside is refused."""
-    goals = checks.points("goals", goals)
-    arena.require_inside("goal", goals)
-    return ((arena.centres[:, None] - goals[None]) ** 2).sum(axis=-1)
+    arena.require_inside("goal", checks.points("goals", goals))
+    return squared_distances(arena, goals)
 
 
 def bumps(squares: Float[Array, "bins goals"], width: ArrayLike) -> Float[Array, " bins"]:

@@ -1,9 +1,9 @@
 """A tracked path, cleaned of lost frames, gaps and jumps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Complex, Float
 
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike, require
@@ -14,6 +14,8 @@ from remapjax.space.clock import in_order, pace
 _LEAST_JUMP = 0.1
 # Shortest first, so that good tracking between two flickers is joined up and not dropped.
 _SHORT_STRETCHES = 0.01, 0.1, 0.3, 1.0
+_MOST_FILLED = 20  # Bins to a tile.
+_LEAST_RESTART, _SAME_PLACE, _MOST_RESTARTS_COMPARED = 0.2, 0.15, 1000  # Metres, and a count.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,8 @@ class TrackedPath:
         frame_interval: The time between frames, in seconds, whatever the jitter of their clock.
         dropped: The number of samples left out, by cause.
         limits: (time, 2) the ends of the valid interval that each sample is in, if there are any.
+        lifts: How far each sample has been moved along y, to the lane of its direction, if at all.
+        restarts: For each pair of samples, whether time has been cut out between them.
     """
 
     times: Float[np.ndarray, " time"]
@@ -35,6 +39,8 @@ class TrackedPath:
     frame_interval: float
     dropped: dict[str, int]
     limits: Float[np.ndarray, "time 2"] | None = None
+    lifts: Float[np.ndarray, " time"] | None = None
+    restarts: Bool[np.ndarray, " time-1"] | None = None
 
     @classmethod
     def from_samples(
@@ -114,11 +120,80 @@ class TrackedPath:
 
     def speeds(self, window: float = 0.4) -> Float[np.ndarray, " time"]:
         """Return the speed (m/s) over `window` seconds about each sample, within its stretch."""
+        return np.abs(self.velocities(window))
+
+    def velocities(self, window: float = 0.4) -> Complex[np.ndarray, " time"]:
+        """Do as `speeds`, with the direction too, as x + iy."""
         first, last = self._stretch_times()
         before = np.maximum(self.times - window / 2, first)
         after = np.minimum(self.times + window / 2, last)
-        distances = np.linalg.norm(self._at(after) - self._at(before), axis=1)
-        return np.divide(distances, after - before, out=np.zeros(len(first)), where=after > before)
+        places = self.on_the_floor @ [1, 1j]
+        moved = np.interp(after, self.times, places) - np.interp(before, self.times, places)
+        return moved / np.where(after > before, after - before, np.inf)
+
+    @property
+    def on_the_floor(self) -> Float[np.ndarray, "time xy"]:
+        """The positions as they really were, in no lane."""
+        return (
+            self.positions if self.lifts is None else self.positions - np.outer(self.lifts, [0, 1])
+        )
+
+    def filled_in(self, bin_size: float) -> "TrackedPath":
+        """Add samples on the way, if the path goes by tiles that are larger than the bins."""
+        moves = np.linalg.norm(np.diff(self.positions, axis=0), axis=1)[self.joined]
+        tile = moves[moves > 0].min() if moves.any() else 0
+        if not 1.001 * bin_size < tile < _MOST_FILLED * bin_size:
+            return self
+        parts = int(np.ceil(2 * tile / bin_size))
+        steps = np.arange(parts * len(self.joined) + 1)
+        steps = steps[np.append(self.joined, True)[steps // parts] | (steps % parts == 0)]
+        times = np.interp(steps / parts, np.arange(len(self.times)), self.times)
+        joined = self.joined[steps[:-1] // parts]
+        return TrackedPath(times, self.at(times), joined, self.frame_interval / parts, self.dropped)
+
+    def lifted(self, lifts: Float[np.ndarray, " time"]) -> "TrackedPath":
+        """Return the path with each sample moved along y, to the lane of its direction."""
+        return replace(self, positions=self.on_the_floor + np.outer(lifts, [0, 1]), lifts=lifts)
+
+    def with_restarts(self) -> "TrackedPath":
+        """Join the end of each trial or lap to the next start, with no time between them.
+
+        Lost tracking breaks a path anywhere. Breaks that take the animal a long way are restarts
+        only if most of them begin, or most end, where many others do.
+        """
+        places = self.on_the_floor @ [1, 1j]
+        far = ~self.joined & (np.abs(np.diff(places)) >= _LEAST_RESTART)
+
+        def recur(ends: np.ndarray) -> bool:
+            ends = ends[:_MOST_RESTARTS_COMPARED]
+            others = (np.abs(ends[:, None] - ends) <= _SAME_PLACE).sum(axis=1) - 1
+            return bool(np.mean(others >= max(2, len(ends) / 5)) >= 0.5)
+
+        if not (far.any() and (recur(places[:-1][far]) or recur(places[1:][far]))):
+            return self
+        return replace(self, joined=self.joined | far)._closed_up(far)
+
+    def within(self, kept: Bool[np.ndarray, " time"]) -> "TrackedPath":
+        """Keep some samples. Where the animal left them, it goes straight to where it came back."""
+        if kept.all():
+            return self
+        at = np.flatnonzero(kept)
+
+        def any_between(marks: np.ndarray) -> np.ndarray:
+            return np.diff(np.append(0, np.cumsum(marks))[at]) > 0
+
+        joined = ~any_between(~self.joined)
+        cuts = None if self.restarts is None else any_between(self.restarts)
+        lifts = None if self.lifts is None else self.lifts[at]
+        samples = self.times[at], self.positions[at], joined
+        part = TrackedPath(*samples, self.frame_interval, self.dropped, None, lifts, cuts)
+        return part._closed_up(joined & (np.diff(at) > 1))
+
+    def _closed_up(self, cuts: Bool[np.ndarray, " intervals"]) -> "TrackedPath":
+        waits = np.where(cuts, np.diff(self.times) - self.frame_interval, 0)
+        times = self.times - np.append(0, np.cumsum(waits))
+        restarts = cuts if self.restarts is None else cuts | self.restarts
+        return replace(self, times=times, limits=None, restarts=restarts)
 
     def moves(
         self, seconds: float, usable: Bool[np.ndarray, " time"] | None = None
@@ -136,10 +211,17 @@ class TrackedPath:
         arrivals = np.minimum(self.times + seconds, last)
         if usable is not None:
             whole &= usable & usable[np.searchsorted(starts, arrivals, side="right") - 1]
-        return self.positions[whole], self._at(arrivals[whole]), (ends - starts)[whole]
+        return self.positions[whole], self.at(arrivals[whole]), (ends - starts)[whole]
 
-    def _at(self, times: Float[np.ndarray, " points"]) -> Float[np.ndarray, "points xy"]:
-        return np.stack([np.interp(times, self.times, axis) for axis in self.positions.T], axis=1)
+    def at(self, times: Float[np.ndarray, " points"]) -> Float[np.ndarray, "points xy"]:
+        """Interpolate the positions, but never between two lanes or across a restart."""
+        places = np.stack([np.interp(times, self.times, axis) for axis in self.positions.T], axis=1)
+        leaps = np.zeros(len(self.joined), bool) if self.restarts is None else self.restarts
+        leaps = leaps if self.lifts is None else leaps | (np.diff(self.lifts) != 0)
+        place = np.interp(times, self.times, np.arange(len(self.times)))
+        within = leaps[np.minimum(place.astype(int), len(leaps) - 1)]
+        places[within] = self.positions[np.round(place[within]).astype(int)]
+        return places
 
     def _stretch_times(self) -> tuple[Float[np.ndarray, " time"], Float[np.ndarray, " time"]]:
         first, last = _stretch_ends(~self.joined)

@@ -1,6 +1,6 @@
 """Running an experiment over seeds and settings. Nothing here knows any science."""
 
-from remapjax._core.words import Estimate
+from remapjax._core.words import Estimate, Rows
 from remapjax.sweeps.claims import Claim, Run, Trial
 from remapjax.sweeps.config import parameter
 from remapjax.sweeps.devices import use_all_cores
@@ -18,6 +18,7 @@ __all__ = [
     "Experiment",
     "Prepared",
     "Range",
+    "Rows",
     "Run",
     "Slurm",
     "Sweep",

@@ -177,8 +177,9 @@ class Batch:
             with _interrupts_unwrapped():
                 results = self._compiled[layout](self._settings(padded), placed)
             _wait(results)
+            kept = {axis: slice(len(values[axis])) for axis in self._axes}
             return {
-                name: np.asarray(x)[tuple(slice(len(values[axis])) for axis in self.axes_of(name))]
+                name: np.asarray(np.asarray(x)[tuple(kept[axis] for axis in self.axes_of(name))])
                 for name, x in results.items()
             }
 

@@ -8,7 +8,7 @@ import jax
 import xarray as xr
 
 from remapjax._core.checks import count, require
-from remapjax._core.words import Summary
+from remapjax._core.words import Rows, Summary
 from remapjax.sweeps.claims import Claim, Run
 
 
@@ -45,6 +45,8 @@ class Experiment:
         summary: `summary(dataset)` returns a dict that adds to `summary.json`.
         text: `text(summary)` puts that dict in words, as a string or as lines. By default the
             commands print the outputs' means, and each entry beside its name.
+        details: `details(summary)` gives more lines, or `sweeps.Rows`. The commands then write
+            `report.html`, with the text, the figures and these.
         figures: `figures(dataset)` returns Matplotlib figures by name. By default each output is
             drawn.
         tables: `tables(dataset)` returns lists of rows by name, to be written as CSV.
@@ -64,7 +66,8 @@ class Experiment:
     shared: Sequence[str] = ()
     skipped_for_points: Sequence[str] = ()
     summary: Callable[[xr.Dataset], Summary] | None = None
-    text: Callable[[Summary], str | Iterable[str]] | None = None
+    text: Callable[[Summary], str | Iterable[str | Rows]] | None = None
+    details: Callable[[Summary], Iterable[str | Rows]] | None = None
     figures: Callable[[xr.Dataset], Mapping[str, Any]] | None = None
     tables: Callable[[xr.Dataset], Mapping[str, Sequence[Summary]]] | None = None
     animation: Callable[[xr.Dataset], Any] | None = None
@@ -82,7 +85,7 @@ class Experiment:
             not isinstance(self.simulate, jax.stages.Wrapped),
             "simulate must not be wrapped in jax.jit: the sweep compiles it",
         )
-        for name in "prepare", "summary", "text", "figures", "tables", "animation":
+        for name in "prepare", "summary", "text", "details", "figures", "tables", "animation":
             given = getattr(self, name)
             require(
                 given is None or callable(given), f"{name} must be a function, got {given!r:.60}"

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -19,10 +20,34 @@ from rich.text import Text
 _SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_FRAMES = 10, 0.25
 
 
-def spinner(label: str, *, show: bool) -> contextlib.AbstractContextManager[object]:
-    """Show a terminal that work of unknown length is going on."""
-    console = Console(stderr=True, markup=False)
-    return console.status(Text(label)) if show and console.is_terminal else contextlib.nullcontext()
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+
+
+def report(words: str) -> None:
+    """Say how far a long `prepare` has got, if progress is being shown."""
+    if listen := _listener.get():
+        listen(words)
+
+
+@contextlib.contextmanager
+def spinner(label: str, *, show: bool) -> Iterator[None]:
+    """Show that work of unknown length is going on, with whatever it reports."""
+    console, last_line = Console(stderr=True, markup=False), time.monotonic()
+    status = console.status(Text(label))
+
+    def listen(words: str) -> None:
+        nonlocal last_line
+        status.update(Text(f"{label}, {words}"))
+        if not console.is_terminal and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES / 2:
+            print(f"{label}, {words} ...", file=sys.stderr, flush=True)
+            last_line = time.monotonic()
+
+    token = _listener.set(listen if show else None)
+    try:
+        with status if show and console.is_terminal else contextlib.nullcontext():
+            yield
+    finally:
+        _listener.reset(token)
 
 
 class _Chunk(NamedTuple):

@@ -58,6 +58,24 @@ def expected_update(
     return _of_one_step(*task) if trace_decay is None else _unless_zero(trace_decay, *task)
 
 
+def after_updates(
+    pull: Float[Array, "cells cells"], push: Float[Array, " cells"], updates: int
+) -> Float[Array, " cells"]:
+    """Return the weights after so many updates w + push - pull w, from 0.
+
+    Two updates in a row have the same form, so this squares repeatedly.
+    """
+
+    def double(state: tuple[Array, ...], bit: Array) -> tuple[tuple[Array, ...], None]:
+        weights, pull, push = state
+        weights = jnp.where(bit, weights + push - dot(pull, weights), weights)
+        return (weights, 2 * pull - dot(pull, pull), 2 * push - dot(pull, push)), None
+
+    bits = jnp.array([bit == "1" for bit in reversed(f"{updates:b}")])
+    first: tuple[Array, ...] = jnp.zeros_like(push), pull, push
+    return lax.scan(double, first, bits)[0][0]
+
+
 def _of_one_step(
     features: Array, policy: Policy, rewards: Array, discount: Array
 ) -> tuple[Array, Array]:

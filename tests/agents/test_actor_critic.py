@@ -7,6 +7,7 @@ import pytest
 
 from remapjax import InputError, agents, load, plain_kernels, space
 from remapjax.agents import maze
+from remapjax.space.walls import Walls
 
 CENTRES = np.random.default_rng(0).random((6, 2))
 
@@ -81,9 +82,9 @@ def test_a_random_walk_on_a_track_takes_its_textbook_time(float64):
 
 
 def test_fields_go_round_a_wall_and_ignore_a_convex_one():
-    assert maze.walls(space.Arena.disc(1, bin_size=0.05)) is None
+    assert Walls.of(space.Arena.disc(1, bin_size=0.05)) is None
     bend = space.Arena.from_mask([[1, 1, 1], [0, 0, 1], [1, 1, 1]], bin_size=0.1)
-    np.testing.assert_allclose(maze.walls(bend).detours[0, [2, 4]], [0, 0.6**2 - 0.2**2])
+    np.testing.assert_allclose(Walls.of(bend).detours[0, [2, 4]], [0, 0.6**2 - 0.2**2])
     halves = space.Arena.from_mask([[1, 1], [0, 0], [1, 0]], bin_size=0.1)
     for arena, goal, message in (
         (halves, (0.05, 0.05), "into 2 parts"),

@@ -15,7 +15,8 @@ def test_padded_sessions_give_what_each_gives_alone(small_study, float64):
     config = conditions.ComparisonConfig(num_updates=300, num_decoys=19, bin_size=0.12)
     matched = [config.match(session) for session in small_study.sessions]
     assert len({session.rates.shape for session in matched}) == 2
-    tasks = conditions.stack(config, matched, [session.goals for session in small_study.sessions])
+    goals = [session.goals for session in small_study.sessions]
+    tasks = conditions.stack(config, matched, goals, [session.rates[None] for session in matched])
     keys = jax.random.split(jax.random.key(0), 40)
     found = jax.jit(jax.vmap(lambda key: conditions.compare(key, config, tasks)))(keys)
     rng = np.random.default_rng(0)
@@ -24,7 +25,9 @@ def test_padded_sessions_give_what_each_gives_alone(small_study, float64):
         features = one.rates[phase] / one.rates[phase].max(axis=0)
         features /= np.sqrt((features**2).sum(axis=1).mean())
         moves, shares = one.policies[policy].to_matrix(), one.policies[policy].stationary
-        squares = ((one.arena.centres[:, None, None] - tasks.goals[session]) ** 2).sum(axis=-1)
+        squares = tasks.squares[session, :, : len(moves)].swapaxes(0, 1).astype(float)
+        straight = ((one.arena.centres[:, None] - goals[session]) ** 2).sum(axis=-1)
+        np.testing.assert_allclose(squares[:, 0][straight < 0.1], straight[straight < 0.1], 1e-6)
         rewards = np.exp(-squares / (2 * 0.06**2)).sum(axis=-1)
         system, weighted = np.eye(len(moves)) - 0.9 * moves, features.T * shares
         values = np.linalg.solve(system, rewards)
@@ -107,7 +110,7 @@ def test_figure_3_and_its_controls(command, tmp_path, verdicts):
 def test_one_session_gives_one_result_from_every_format(command, small_study, tmp_path):
     session, lines = (
         small_study.sessions[0],
-        ["simulated = true", "[settings]", "num_updates = 500", "num_decoys = 19"],
+        ["simulated = true", "[settings]", "num_decoys = 19", "match_sampling = false"],
     )
     for name, phase in ("pre", session.pre), ("post", session.post):
         times, places = phase.frames.times, phase.frames.positions + 1
@@ -126,12 +129,13 @@ def test_one_session_gives_one_result_from_every_format(command, small_study, tm
             "[[session]]",
             f'name = "{name}"',
             f"goals = {(session.goals + 1).tolist()}",
+            'cells = "same-numbers"',
             more,
         ]
         lines += [f'{phase} = "{files.format(phase)}"' for phase in ("pre", "post")]
     (tmp_path / "study.toml").write_text("\n".join(lines))
     out = tmp_path / "out"
-    printed = command("compare", tmp_path / "study.toml", "--seeds", 2, "--out", out)
+    printed = command("compare", tmp_path / "study.toml", "--set", "num_updates=500", "--out", out)
     assert "simulated data" in printed
     assert printed == (out / "summary.txt").read_text()
     found = load(out)
@@ -147,7 +151,7 @@ def test_one_session_gives_one_result_from_every_format(command, small_study, tm
 
 
 @pytest.mark.slow
-def test_one_session_has_no_p_and_divergence_is_counted(small_study):
+def test_a_phase_against_itself_gives_no_effect_and_divergence_is_counted(small_study):
     experiment, session = experiments.get("recorded-comparison"), small_study.sessions[0]
     itself = recordings.Study(
         [recordings.Session("itself", session.pre, session.pre, session.goals)]

@@ -5,7 +5,7 @@ import itertools
 import h5py
 import numpy as np
 import pytest
-from scipy.io import loadmat
+from public import blair
 
 from remapjax import experiments, fields, recordings, space, sweep
 from remapjax.recordings import Recording, Session, Study
@@ -61,32 +61,15 @@ def test_alme_maps_correlate_within_a_room_and_not_between(real_data):
         assert 0.5 < found < 0.75 if rooms[first] == rooms[second] else found < 0.2
 
 
-def blair(folder):
-    index = loadmat(folder / "Hipp31_shock_cmap.mat", simplify_cells=True)
-    pairs = index["cmap"][:, np.isin(index["sessionNums"], [5, 9])].astype(int)
-    phases = []
-    for number, cells in zip((5, 9), pairs[pairs.all(axis=1)].T, strict=True):
-        frame = loadmat(folder / f"Hipp31_linear{number}_sess.mat", simplify_cells=True)
-        x, y, time, events = (frame[f"frame{number}"][key] for key in ("x", "y", "time", "S"))
-        phases.append(
-            Recording.from_activity(time / 1000, np.c_[x, y], events[cells - 1].T, scale=0.01)
-        )
-    return Session("Blair", *phases, [(-1.5, -0.1), (1.5, -0.1)])
-
-
 @pytest.mark.slow
 def test_the_comparison_runs_on_blair_and_stensola(real_data):
     ben = recordings.read(real_data / "stensola2012_mec/BEN", scale=0.0045)
     goals, middle = [(-0.35, -0.3), (0.35, -0.35), (0.1, 0.4)], (ben.start + ben.end) / 2
     halves = Session("halves", ben.between(-np.inf, middle), ben.between(middle, np.inf), goals)
-    study = Study(
-        [blair(real_data / "blair2023_shock"), halves, Session("itself", ben, ben, goals)]
-    )
+    study = Study([blair(real_data), halves])
     settings = {"num_updates": 1000, "num_decoys": 19}
     found = sweep(experiments.get("recorded-comparison"), settings, seeds=2, inputs=(study,))
-    assert found["cells"].values.tolist() == [24, 65, 65]
+    assert found["cells"].values.tolist() == [24, 65]
     assert not found["diverged"].any()
     assert ((found["floor_error_drop"] <= found["error_drop"]) & (found["error_drop"] < 0)).all()
     assert found["spatial_correlation"].sel(session="halves").median() > 0.3
-    for name in "relative_value_error", "fixed_point_error_drop", "decoy_error_drop":
-        assert not found[name].sel(session="itself").diff("features").any()

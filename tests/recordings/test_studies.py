@@ -96,7 +96,7 @@ def test_phases_of_different_extents_share_one_arena(laps):
     narrow = Recording.from_arrays(times, positions * [0.6, 1], spikes)
     session = Session("", Recording.from_arrays(times, positions, spikes), narrow, [(0.3, 0.5)])
     matched = recordings.match_phases(session, bin_size=0.1)
-    assert 45 <= matched.arena.num_bins <= 70
+    assert 45 <= matched.arena.num_bins <= 7 * 11
     assert np.isfinite(matched.rates).all()
     assert matched.used["seconds_outside_shared_bins"][0] > 80
 
@@ -134,5 +134,5 @@ def test_a_shifted_camera_and_a_repeated_session_are_refused(laps):
     )
     with pytest.raises(InputError, match="only partly overlap"):
         recordings.match_phases(Session("", pre, post, [(0.5, 0.5)]))
-    with pytest.raises(InputError, match="sessions a and b are the same recordings"):
+    with pytest.raises(InputError, match="sessions a and b overlap in time"):
         recordings.Study([Session(name, pre, post, [(0.5, 0.5)]) for name in "ab"])

@@ -18,7 +18,7 @@ from remapjax._core.words import Summary, pairs
 from remapjax.analysis.learners import BOX_GOALS, require_td_settings
 from remapjax.drawing import grid, style
 from remapjax.experiments.sanders.shared import ObserverConfig
-from remapjax.space.rewards import bumps, require_width, squared_distances
+from remapjax.space.rewards import bumps, require_width, squares_to_goals
 from remapjax.sweeps import Experiment, Prepared, parameter
 from remapjax.sweeps.config import require_positive
 from remapjax.sweeps.summary import estimate, grid_axes, usable
@@ -96,7 +96,7 @@ class Config(ObserverConfig):
 def prepare(config: Config) -> Prepared:
     """Build the box, and each enclosure's rewards."""
     arena = space.Arena.box(bin_size=config.bin_size)
-    to_goals = [squared_distances(arena, goals) for goals in config.goals]
+    to_goals = [squares_to_goals(arena, goals) for goals in config.goals]
     centres, enclosures = fields.even_centres(arena, config.num_cells), config.enclosures
     context = xr.Dataset(
         {"enclosure": ("visit", enclosures)},

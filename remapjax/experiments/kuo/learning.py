@@ -12,7 +12,7 @@ from remapjax.analysis.learners import DIMS, SHARED
 from remapjax.drawing import grid, style
 from remapjax.drawing.maps import draw_floor, draw_map
 from remapjax.drawing.panels import draw_theory
-from remapjax.sweeps.summary import estimate, grid_axes, number, over_seeds, usable
+from remapjax.sweeps.summary import described, estimate, grid_axes, number, over_seeds, usable
 
 _CURVE = "relative_value_error"
 _EXAMPLE_CELLS = 4
@@ -56,7 +56,9 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
             "learning-curves": grid.curves(dataset, _CURVE, theory=f"theory_{_CURVE}"),
             "final-error": grid.heat_maps(dataset, "final_relative_value_error"),
         }
-    title = f"{dataset.sizes['seed']:,} TD learners on {dataset.sizes['cell']} cells"
+    title = f"{dataset.sizes['seed']:,} TD learners on {dataset.sizes['cell']} "
+    only_tracking = "recording" in dataset.attrs and not described(dataset, "recording")["cells"]
+    title += "simulated cells" if only_tracking else "cells"
     if "path" not in dataset:
         figure = style.new_figure(dataset, title, 6.5, 4.2)
         _draw_learning(figure.add_subplot(), dataset)

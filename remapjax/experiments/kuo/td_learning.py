@@ -12,7 +12,7 @@ from remapjax import fields, space
 from remapjax._core.checks import require
 from remapjax.analysis import learners
 from remapjax.experiments.kuo import learning
-from remapjax.space.rewards import bumps, require_width, squared_distances
+from remapjax.space.rewards import bumps, require_width, squares_to_goals
 from remapjax.sweeps import Experiment, Prepared, parameter
 
 
@@ -38,7 +38,7 @@ class Config(learners.OneLearnerConfig):
 def prepare(config: Config) -> Prepared:
     """Build the box, its rewards and the policy."""
     arena = space.Arena.box(bin_size=config.bin_size)
-    to_goals = squared_distances(arena, config.goals)
+    to_goals = squares_to_goals(arena, config.goals)
     centres = fields.even_centres(arena, config.num_cells)
     if config.policy == "random-walk":
         policy = space.random_walk(arena)

@@ -1,7 +1,10 @@
 """Reading a table of any size in one way: a block of rows at a time, as text."""
 
+import contextlib
+import gc
 import itertools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +20,19 @@ _CELLS_AT_ONCE, _MOST_NOTES = 100_000, 20
 Numbered = list[tuple[int, list[str]]]
 
 
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Each block of rows would set off a search of the whole program, and double the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_no_garbage_collection()
 def read_table(
     source: Path, *, ids: bool = False, units: bool = True, most_rows: int = MAX_ROWS
 ) -> Table:

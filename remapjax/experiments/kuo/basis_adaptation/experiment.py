@@ -21,7 +21,7 @@ from remapjax.adapt.objectives import Objective
 from remapjax.analysis.learners import BOX_GOALS, require_td_settings
 from remapjax.experiments.kuo.basis_adaptation.claims import CLAIMS, EXTREMES, NEAR, RUNS
 from remapjax.experiments.kuo.basis_adaptation.figures import animation, figures
-from remapjax.space.rewards import bumps, require_width, squared_distances
+from remapjax.space.rewards import bumps, require_width, squares_to_goals
 from remapjax.sweeps import Experiment, Prepared, parameter
 from remapjax.sweeps.config import require_fields, require_positive
 from remapjax.sweeps.summary import estimate, grid_axes, usable
@@ -87,7 +87,7 @@ def prepare(config: Config, recording: recordings.Recording | None = None) -> Pr
     goals = checks.points("goals", goals)
     task, to_goals = (
         adapt.Task.of(arena, policy, np.zeros(arena.num_bins)),
-        squared_distances(arena, goals),
+        squares_to_goals(arena, goals),
     )
     centres = fields.even_centres(arena, config.num_cells)
     updates = td.recorded_updates(*_curve(config))

@@ -9,7 +9,6 @@ from remapjax._core.words import Summary
 from remapjax.analysis import effects
 from remapjax.drawing import grid, style
 from remapjax.drawing.maps import draw_map
-from remapjax.drawing.panels import draw_theory
 from remapjax.fields import Null
 from remapjax.sweeps.summary import over_seeds
 
@@ -35,7 +34,6 @@ def draw_curves(panel: Axes, session: xr.Dataset, policy: str, prefix: str = "")
         x = curve["update"]
         panel.fill_between(x, curve["low"], curve["high"], color=colour, alpha=0.3, lw=0)
         panel.plot(x, curve["mean"], color=colour, label=f"{phase} features")
-        draw_theory(panel, one.get(f"theory_{prefix}relative_value_error"))
         for name, dashes in ("fixed_point", "--"), ("floor", ":"):
             panel.axhline(1 + float(one[f"{prefix}{name}_error_drop"]), c=colour, ls=dashes, lw=0.9)
     for words, dashes in ("fixed point", "--"), ("least-squares floor", ":"):
@@ -48,15 +46,23 @@ def draw_curves(panel: Axes, session: xr.Dataset, policy: str, prefix: str = "")
 
 
 def draw_pairs(panel: Axes, groups: dict[str, Pairs], words: str) -> None:
-    """Draw (session, features) values as a line for each session, under the paired test."""
+    """Draw (session, features) drops as errors, with a line for each session, under the gain."""
     for place, (values, test) in enumerate(groups.values()):
-        pair, x = values.transpose("features", "session").values, place + np.array([-0.2, 0.2])
+        pair, x = 1 + values.transpose("features", "session").values, place + np.array([-0.2, 0.2])
         panel.plot(x, pair, color="0.75", lw=0.7, zorder=1)
         for at, column, (phase, colour) in zip(x, pair, COLOURS.items(), strict=True):
             label = None if place else f"{phase} features"
             panel.plot(np.full(len(column), at), column, "o", ms=3.5, color=colour, label=label)
         top = panel.get_xaxis_transform()
-        panel.text(place, 0.99, in_words(test), transform=top, ha="center", va="top", size=7.5)
+        panel.text(
+            place,
+            0.99,
+            in_words(effects.as_gain(test)),
+            transform=top,
+            ha="center",
+            va="top",
+            size=7.5,
+        )
     low, high = panel.get_ylim()
     panel.set(ylabel=words, xlim=(-0.5, len(groups) - 0.5))
     panel.set_ylim(low - 0.1 * (high - low), high + 0.3 * (high - low))
@@ -93,7 +99,7 @@ def draw_null(panel: Axes, null: Null, words: str, null_words: str) -> None:
 
 def draw_decoys(panel: Axes, dataset: xr.Dataset) -> None:
     """Draw the fixed point's gain at the true goals, beside that at decoys."""
-    words = "fixed point's gain: pre less post features"
+    words = "the fixed point's gain"
     draw_null(panel, effects.gain(dataset, "post"), words, "at decoy goals")
     panel.axvline(0, color="black", lw=0.6, zorder=0)
     panel.set_title("True goals against decoys, post policy")
@@ -123,14 +129,15 @@ def maps(dataset: xr.Dataset, title: str, names: list[str] | None = None) -> Fig
 
 
 def over_grid(dataset: xr.Dataset) -> dict[str, Figure]:
-    """Draw the effect under each policy along each setting, with intervals over sessions."""
-    effect = effects.benefit(effects.over_learners(dataset, "error_drop")).rename(session="seed")
-    effect.attrs["units"] = "below 0: post features are better"
-    attrs = dataset.attrs | {"title": "Post less pre features", "replicate": "session"}
-    both = xr.Dataset({"difference_in_drop": effect}, attrs=attrs)
+    """Draw the effect under each policy along each setting, with intervals over animals."""
+    gain = -effects.benefit(effects.over_learners(dataset, "error_drop"))
+    gain = gain.assign_coords(seed=("session", effects.animals_of(gain))).groupby("seed").mean()
+    gain.attrs["units"] = "above 0: post is better"
+    attrs = dataset.attrs | {"title": "Sampled learners' gain", "replicate": "animal"}
+    both = xr.Dataset({"gain": gain}, attrs=attrs)
     looks = {policy: (colour, f"{policy} policy") for policy, colour in COLOURS.items()}
-    (lines,) = grid.by_label(both, "policy", looks, ["difference_in_drop"]).values()
+    (lines,) = grid.by_label(both, "policy", looks, ["gain"]).values()
     for panel in lines.axes:
         panel.axhline(0, color="black", lw=0.6)
-    post = both.sel(policy="post").assign_attrs(title="Post less pre features, post policy")
-    return {"effects": lines} | grid.over_pairs(post, "difference_in_drop")
+    post = both.sel(policy="post").assign_attrs(title="Gain under the post policy")
+    return {"effects": lines} | grid.over_pairs(post, "gain")

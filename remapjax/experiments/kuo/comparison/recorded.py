@@ -1,7 +1,5 @@
 """Kuo et al.'s Figure 3 on a study's own recordings: the experiment behind `remapjax compare`."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,24 +8,21 @@ import numpy as np
 import xarray as xr
 from jax import Array
 from jaxtyping import PRNGKeyArray
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from remapjax import recordings
 from remapjax._core.checks import require
 from remapjax._core.words import Summary, counted
-from remapjax.analysis import conditions, effects, learners, remapping
+from remapjax.analysis import conditions, controls, effects, learners, remapping, resampling
 from remapjax.drawing import style
-from remapjax.experiments.kuo.comparison import by_setting, panels, rows_by_setting, text
+from remapjax.experiments.kuo.comparison import by_setting, panels, rows_by_setting, sessions, text
+from remapjax.experiments.kuo.comparison.details import details
 from remapjax.experiments.kuo.comparison.panels import by_policy, draw_pairs
 from remapjax.recordings.study import PHASES
 from remapjax.sweeps import Experiment, Prepared
-from remapjax.sweeps.summary import described, grid_axes
+from remapjax.sweeps.summary import grid_axes, number
 
-_MOST_THREADS = 4
-_MADE = (
-    *("bins", "cells", "bins_run_through", "seconds_outside_shared_bins", "seconds_too_slow"),
-    *("seconds_in_shared_bins", "seconds_in_maps", "share_of_spikes_kept", "empty_maps"),
-)
 _THEORY = {
     "theory_relative_value_error": conditions.DIMS["relative_value_error"],
     "theory_holds": conditions.DIMS["error_drop"],
@@ -40,68 +35,55 @@ class Config(conditions.ComparisonConfig):
 
 
 def prepare(config: Config, study: recordings.Study | None = None) -> Prepared:
-    """Match each session's phases, and measure their remapping. With no study, simulate one."""
-    study = recordings.simulate_study() if study is None else study
-    require(
-        isinstance(study, recordings.Study),
-        f"the input must be a recordings.Study, got {type(study).__name__}",
-    )
-    # NumPy lets go of the interpreter for most of this work.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        matched = list(pool.map(config.match, study.sessions))
-        numbers = range(len(matched))
-        measured = list(
-            pool.map(partial(remapping.measure, config), study.sessions, matched, numbers)
-        )
-    context = conditions.context(config, study, matched)
-    for name, first in measured[0].items():
-        values = conditions.padded([session[name].values for session in measured])
-        context[name] = ("session", *first.dims), values, first.attrs
-    context.attrs["recordings"] = {
-        s.name: {phase: getattr(s, phase).summary() for phase in PHASES} for s in study.sessions
-    }
-    tasks = conditions.stack(config, matched, [session.goals for session in study.sessions])
-    return Prepared((tasks,), context)
+    """Match, measure and resample each session. With no study, simulate one."""
+    study = sessions.checked(study)
+    require(study.has_goals, "the study has no goals: the experiment recorded-remapping needs none")
+    count, goals = len(study.sessions), [session.goals for session in study.sessions]
+    matched = sessions.for_each(lambda n: config.match(study.sessions[n]), count, "matched")
+    num_draws = config.draws_for(matched)
+
+    def work(n: int) -> tuple[np.ndarray, xr.Dataset, resampling.Resamples]:
+        draws = conditions.draw_maps(matched[n], num_draws)
+        shifts = remapping.field_shifts(config, matched[n], draws, goals[n], n)
+        measured = remapping.with_shifts(remapping.measure(config, matched[n]), *shifts)
+        return draws, measured, resampling.resample(config, matched[n], num_draws)
+
+    draws, measured, resamples = zip(*sessions.for_each(work, count, "resampled"), strict=True)
+    context = sessions.context(config, study, matched, measured)
+    context.coords["measure"] = list(controls.MEASURES)
+    context["resampled"] = "session", [one.can_be_resampled for one in matched]
+    tasks = conditions.stack(config, matched, goals, draws)
+    return Prepared((tasks, resampling.stack(resamples)), context)
 
 
-def simulate(key: PRNGKeyArray, config: Config, tasks: conditions.Tasks) -> dict[str, Array]:
-    """Run every condition, beside the theory's curves."""
+def simulate(
+    key: PRNGKeyArray, config: Config, tasks: conditions.Tasks, resamples: resampling.Resamples
+) -> dict[str, Array]:
+    """Run every condition, beside the noiseless learner, its controls and the theory's curves."""
     predicted = jax.lax.map(partial(conditions.theory, config), tasks)
-    return conditions.compare(key, config, tasks) | predicted
+    scores = resampling.score_all(config, tasks, resamples)
+    return conditions.compare(key, config, tasks) | predicted | scores
 
 
 def describe(dataset: xr.Dataset) -> Summary:
-    """Add the remapping measures, as means of the sessions' means, and what each session lost."""
-    made = {
-        session: {name: dataset[name].sel(session=session).values.tolist() for name in _MADE}
-        | {"recordings": phases}
-        for session, phases in described(dataset, "recordings").items()
-    }
-    return effects.of_setting(dataset) | {
-        "remapping": remapping.of_study(dataset),
-        "by_session": made,
-    }
-
-
-def cell_rows(dataset: xr.Dataset) -> list[Summary]:
-    """Return a row for each cell of each session."""
-    cells = []
-    for session, phases in described(dataset, "recordings").items():
-        one = dataset.sel(session=session)
-        columns = {x: one[x].values for x in ("spatial_correlation", "rate_overlap")}
-        columns["shift_toward_goals_m"] = one["shift_toward_goals"].values
-        for name in "num_fields", *(f"{x}{p}" for x in remapping.TUNING for p in ("", "_p")):
-            columns |= {f"{name}_{phase}": one[name].sel(phase=phase).values for phase in PHASES}
-        cells += [
-            {"session": session, "cell": name} | {key: x[row] for key, x in columns.items()}
-            for row, name in enumerate(phases["pre"]["cell_names"])
-        ]
-    return cells
+    """Return every test of one setting, and each session's own."""
+    found = sessions.describe(dataset) | effects.of_setting(dataset)
+    if "drawn_error_drop" not in dataset:  # Stores of 0.2.0 have none.
+        return found
+    for name, made in found["by_session"].items():
+        one = dataset.sel(session=[name])
+        shuffled = one["shuffled_error_drop"].values[0]
+        made["gain"] = effects.gains(one)[controls.MEASURES[0]]
+        made["against_shuffles"] = dict(
+            zip(PHASES, map(controls.shuffle_test, shuffled), strict=True)
+        )
+        made["returns_explained"] = [*map(number, one["returns_explained"].values[0])]
+    return found | {"gain": effects.gains(dataset)}
 
 
 def tables(dataset: xr.Dataset) -> dict[str, list[Summary]]:
     """Return a table of the conditions, and one of the cells."""
-    makers = {"sessions": effects.session_rows, "cells": cell_rows}
+    makers = {"sessions": effects.session_rows, "cells": sessions.cell_rows}
     return {name: rows_by_setting(rows_of, dataset) for name, rows_of in makers.items()}
 
 
@@ -110,73 +92,69 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     if grid_axes(dataset):
         return panels.over_grid(dataset)
     typical = panels.typical_session(dataset)
-    name = typical["session"].item()
-    cells = described(dataset, "recordings")[name]["pre"]["cell_names"]
-    return {
-        "comparison": _comparison(dataset, typical),
-        "remapping": _remapping(dataset),
-        "maps": panels.maps(typical, f"Session {name}: shared bins and goals (stars)", cells),
-    }
+    return {"comparison": _comparison(dataset, typical)} | sessions.figures(dataset, typical)
 
 
 def _comparison(dataset: xr.Dataset, typical: xr.Dataset) -> Figure:
-    sessions = dataset.sizes["session"]
-    title = f"Pre and post features: {counted(sessions, 'session')}"
-    title += f", {dataset.sizes['seed']:,} seeds, 95% intervals"
+    count = dataset.sizes["session"]
+    title = f"Pre and post features: {counted(count, 'session')}, 95% intervals"
     figure = style.new_figure(dataset, title, 12.5, 7.6)
-    (post, pre, drops), (half, point, decoys) = figure.subplots(2, 3)
-    name = style.text(typical["session"].item()) + (" (the median)" if sessions > 1 else "")
+    (gains, shuffles, decoys), (post, pre, drops) = figure.subplots(2, 3)
+    name = style.text(typical["session"].item()) + (" (the median)" if count > 1 else "")
     for panel, policy in (post, "post"), (pre, "pre"):
         panels.draw_curves(panel, typical, policy)
-        panel.set_title(f"Session {name}, {policy} policy")
-    for panel, values, words, heading in [
-        (drops, effects.over_learners(dataset, "error_drop"), "drop proportion", "Learners' drop"),
-        (half, effects.over_learners(dataset, "updates_to_half_drop"), "updates", "Half the drop"),
-        (point, dataset["fixed_point_error_drop"], "drop proportion", "Fixed point"),
-    ]:
-        draw_pairs(panel, by_policy(values), f"{words} (lower is better)")
-        panel.set_title(f"{heading}: post less pre")
+        panel.set_title(f"Session {name}, {policy} policy, {dataset.sizes['seed']:,} seeds")
+    learned = effects.over_learners(dataset, "error_drop")
+    draw_pairs(drops, by_policy(learned), "final error / error at w = 0")
+    drops.set_title("Sampled learners, with their gain")
     panels.draw_decoys(decoys, dataset)
+    if "drawn_error_drop" in dataset:
+        _draw_gains(gains, dataset)
+        _draw_shuffles(shuffles, dataset)
+    else:
+        gains.remove(), shuffles.remove()
     return figure
 
 
-def _remapping(dataset: xr.Dataset) -> Figure:
-    figure = style.new_figure(dataset, "Remapping: means over sessions, and each cell", 12.5, 7.2)
-    *nulls, information, gridness = figure.subplots(2, 3).ravel()
-    for panel, name in zip(nulls, [*remapping.SIMILARITIES, "shift_toward_goals"], strict=True):
-        words = "cells paired at random" if name in remapping.SIMILARITIES else "toward decoy goals"
-        null = remapping.over_sessions(dataset, name)
-        panels.draw_null(panel, null, style.label(dataset[name]), words)
-    for panel, name, unit in (
-        (information, "spatial_information", " (bits/spike)"),
-        (gridness, "grid_score", ""),
-    ):
-        pre, post = (dataset[name].sel(phase=phase).values.ravel() for phase in PHASES)
-        above = remapping.above_chance(dataset, name).all("phase").values.ravel()
-        for some, colour, words in (
-            (~above, "0.7", "others"),
-            (above, style.GREEN, "p ≤ 0.05 in both"),
-        ):
-            panel.plot(pre[some], post[some], "o", ms=3, color=colour, label=words)
-        shown = np.concatenate([pre, post])
-        ends = np.fmin.reduce(shown), np.fmax.reduce(shown)
-        panel.plot(ends, ends, color="black", lw=0.6)
-        words = name.replace("_", " ")
-        panel.set(xlabel=f"{words}, pre{unit}", ylabel=f"{words}, post{unit}")
-        panel.legend()
-    return figure
+def _draw_gains(panel: Axes, dataset: xr.Dataset) -> None:
+    tests, each = effects.gains(dataset), effects.session_gains(dataset)["gain"]
+    for shift, (policy, colour) in zip((-0.15, 0.15), panels.COLOURS.items(), strict=True):
+        rows = [[x[f"{policy}_policy"][key] for key in ("effect", "high")] for x in tests.values()]
+        (middle, high), x = np.array(rows, float).T, np.arange(len(rows)) + shift
+        own = each.sel(policy=policy).transpose("measure", "session")
+        panel.plot(x + 0.06, own, "o", ms=2, color="0.7")
+        panel.errorbar(x, middle, high - middle, fmt="o", color=colour, label=f"{policy} policy")
+    panel.axhline(0, color="black", lw=0.6)
+    panel.set_xticks(range(len(tests)), list(tests))
+    panel.set(ylabel="gain (above 0: post is better)", title="The gain, with each session in grey")
+    panel.legend()
+
+
+def _draw_shuffles(panel: Axes, dataset: xr.Dataset) -> None:
+    errors = 1 + dataset["shuffled_error_drop"].transpose("phase", "session", "shuffle").values
+    for own, (phase, colour) in zip(errors, panels.COLOURS.items(), strict=True):
+        middle, spread = own[:, 1:].mean(axis=1), 2 * own[:, 1:].std(axis=1)
+        panel.errorbar(
+            middle, own[:, 0], xerr=spread, fmt="o", ms=4, lw=0.7, color=colour, label=phase
+        )
+    top = 1.05 * np.nanmax(errors, initial=1)
+    panel.plot([0, top], [0, top], color="black", lw=0.6)
+    panel.set(xlabel="error of cells shuffled in time (± 2 sd)", ylabel="error of the real cells")
+    panel.set(title="On held-out time: below the line, fields help")
+    panel.legend()
 
 
 EXPERIMENT = Experiment(
     simulate,
     Config(),
-    conditions.DIMS | _THEORY,
+    conditions.DIMS | _THEORY | resampling.DIMS,
     name="recorded-comparison",
     prepare=prepare,
-    shared=(*conditions.SHARED, *_THEORY),
+    shared=(*conditions.SHARED, *_THEORY, *resampling.DIMS),
     skipped_for_points=learners.THEORY,
     summary=partial(by_setting, describe),
     text=text.in_words,
+    details=details,
     figures=figures,
     tables=tables,
     runs_per_core=256,

@@ -30,6 +30,7 @@ class Config(conditions.ComparisonConfig):
     attraction: float = parameter(
         0.4, "Share of the way to a goal that the nearest fields move", static=True
     )
+    num_draws: int = parameter(2, "Draws of the matched samples")
     num_sessions: int = parameter(13, "Simulated sessions")
     study_seed: int = parameter(0, "Decides the sessions; a run's seed decides only its learners")
     post_duration: float = parameter(1200.0, "Length of the post recording", "s", static=True)
@@ -47,7 +48,12 @@ def prepare(config: Config) -> Prepared:
     control = list(map(config.match, simulate_study(attraction=0).sessions))
     goals = [session.goals for session in study.sessions]
     other = [draw_goals(rng) for rng in np.random.default_rng(config.study_seed).spawn(len(goals))]
-    tasks = conditions.stack(config, 2 * matched + control, goals + other + goals)
+    draws, unmoved = (
+        [conditions.draw_maps(x, config.num_draws) for x in y] for y in (matched, control)
+    )
+    tasks = conditions.stack(
+        config, 2 * matched + control, goals + other + goals, 2 * draws + unmoved
+    )
     context = conditions.context(config, study, matched)
     context["other_goals"] = context["goals"].copy(data=other)
     return Prepared((tasks,), context)
@@ -97,8 +103,8 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
         ("control_", "no attraction"),
     ]:
         groups |= by_policy(effects.over_learners(dataset, "error_drop", prefix), f"\n{words}")
-    panels.draw_pairs(slots["c"], groups, "drop proportion (lower is better)")
-    slots["c"].set_title("(c) Post less pre features, with the paired t-test")
+    panels.draw_pairs(slots["c"], groups, "final error / error at w = 0")
+    slots["c"].set_title("(c) The gain from the post features, with the paired t-test")
     panels.draw_decoys(slots["d"], dataset)
     maps = panels.maps(typical, f"Kuo et al., Figure 1: {name} and its goals (stars)")
     return {"fields": maps, "learning-hypothesis": figure}

@@ -1,158 +1,198 @@
-"""A comparison of phases, in words."""
+"""A comparison of phases in words: the answer, and then one table.
+
+Every effect is a gain: the pre features' error less the post features', as a share of the error
+before any learning. Above 0, the post features are the better.
+"""
 
 from collections.abc import Iterator
 
-from remapjax._core.words import Summary, brief, causes, columns, interval
-from remapjax.analysis.effects import ALPHA
+import numpy as np
+
+from remapjax._core.checks import listed
+from remapjax._core.words import Rows, Summary, brief, counted, supported
+from remapjax.analysis import controls
+from remapjax.analysis.effects import ALPHA, as_gain
+from remapjax.analysis.remapping import REMAPPED_BELOW
 
 _MOST_SETTINGS = 40
-_TESTS = {
-    "error_drop": "Learners' drop",
-    "other_goals_error_drop": "  at other goals",
-    "control_error_drop": "  with no attraction",
-    "updates_to_half_drop": "Updates to half of it",
-    "fixed_point_error_drop": "Fixed point's drop",
-    "floor_error_drop": "Floor's drop",
+_POOR_CHAIN, _MUCH_LEFT_OUT = 0.2, 0.3
+_PARTLY = 0.1  # Remapping is partial if the maps surely keep this much of their similarity.
+_MEASURES = {
+    "cells": "The recorded cells",
+    "with a constant": "With a constant feature",
+    "held-out time": "Scored on held-out time",
 }
-_BY_PHASE = (
-    ("bins run", "bins_run_through", ",.0f"),
-    ("s outside", "seconds_outside_shared_bins", ",.0f"),
-    ("s slow", "seconds_too_slow", ",.0f"),
-    ("s in maps", "seconds_in_maps", ",.0f"),
-    ("spikes kept", "share_of_spikes_kept", ".0%"),
-    ("empty maps", "empty_maps", ",.0f"),
-)
-_NULLS = {"shift_toward_goals": "decoy goals"}
+_SIMULATED = {
+    "error_drop": "At the learned goals",
+    "other_goals_error_drop": "At other goals",
+    "control_error_drop": "With no attraction",
+}
+GAIN = "Gain from the post fields, as a share of the starting error, with its 95% interval"
 
 
-def in_words(summary: Summary) -> Iterator[str]:
-    """Give one setting in full, or the verdict at each of a grid's."""
-    if "comparison" in summary:
-        yield from _one_setting(summary["comparison"])
+def in_words(summary: Summary) -> Iterator[str | Rows]:
+    """Give one setting's answer and table, or the answer at each of a grid's."""
+    if found := summary.get("comparison"):
+        yield from _answer(found)
+        yield _table(found) if "error_drop" in found else remapping_table(found["by_session"])
     for setting in summary.get("comparisons", [])[:_MOST_SETTINGS]:
         yield "\nAt " + ", ".join(f"{name}={brief(x)}" for name, x in setting["at"].items())
-        yield from _verdict(setting)
+        yield from _answer(setting)
 
 
-def _one_setting(found: Summary) -> Iterator[str]:
-    """Say what one setting showed."""
-    if "by_session" in found:
-        yield from _sessions(found["by_session"])
-    rows: list[tuple[str, ...]] = [
-        ("", "policy", "pre features", "post features", "post less pre [95%]", "p")
-    ]
-    for key, words in _TESTS.items():
-        for row, (policy, test) in enumerate(found.get(key, {}).items()):
-            means = [brief(test[phase]) if phase in test else "" for phase in ("pre", "post")]
-            effect = interval(test["effect"], test["low"], test["high"])
-            name = policy.removesuffix("_policy")
-            rows.append(("" if row else words, name, *means, effect, _p(test["p"])))
-    yield "\nThe drop is (final - initial error) / initial: lower is better. The interaction is the"
-    yield "difference under the post policy less that under the pre policy."
-    yield from columns(rows)
-    if found["sessions"] == 1:
-        yield "One session gives no test across sessions: use the decoys."
-    if failed := found["seeds_left_out_of_sessions"]:
-        used = found["error_drop"]["post_policy"]["sessions"]
-        yield (
-            f"{failed:,} times a seed diverged in a session and was left out of its conditions; "
-            f"{used} of {found['sessions']} sessions remain. Lower learning_rate."
-        )
-
-    nulls = [
-        (f"fixed point's gain, {policy}", "decoy goals", test)
-        for policy, test in found["gain_against_decoys"].items()
-    ]
-    measures = found.get("remapping", {})
-    nulls += [(n, _NULLS.get(n, "cells shuffled"), x) for n, x in measures.items() if "p" in x]
-    rows = [("", "observed", "null", "its median [5%, 95%]", "one-sided p")]
-    for name, null, test in nulls:
-        low, middle, high = test["null_5_50_95"]
-        name = name.replace("_", " ") + (" (m)" if name in _NULLS else "")
-        rows.append(
-            (name, brief(test["observed"]), null, interval(middle, low, high), _p(test["p"]))
-        )
-    yield ""
-    yield from columns(rows)
-    for name, phases in measures.items():
-        if "p" not in phases:
-            parts = [
-                f"{phase} {brief(x['mean'])}, above its shuffle in "
-                f"{x['cells_above_chance']:,} of {x['cells_tested']:,} cells"
-                for phase, x in phases.items()
-            ]
-            yield f"{name.replace('_', ' ')}: {'; '.join(parts)}"
-    yield ""
-    yield from _verdict(found)
+def gain_cell(test: Summary) -> str:
+    """Spell a gain with its interval, to the digits that the interval supports."""
+    return supported(test["effect"], test["low"], test["high"], signed=True)
 
 
-def _verdict(found: Summary) -> Iterator[str]:
-    """Answer the question in a line for each test."""
-    for policy in "post", "pre":
-        test, start = found["error_drop"][f"{policy}_policy"], f"Under the {policy} policy,"
-        side = "better" if (test["effect"] or 0) < 0 else "worse"
-        if test["effect"] is None:
-            yield f"{start} every learner diverged."
-        elif test["effect"] == 0:
-            yield f"{start} the features do not differ at all."
-        elif test["p"] is None:
-            yield f"{start} the post features are {side} here, which is no test."
-        elif test["p"] < ALPHA:
-            yield f"{start} the post features are {side} to learn from (p = {_p(test['p'])})."
-        else:
-            yield f"{start} the features do not differ reliably (p = {_p(test['p'])})."
+def p_value(value: float | None) -> str:
+    """Spell a p-value."""
+    return "-" if value is None else f"{value:.2g}" if value >= 0.001 else "<0.001"
+
+
+def remapping_table(sessions: Summary) -> Rows:
+    """Tabulate each session's remapping."""
+    rows: list[tuple[str, ...]]
+    rows = [("session", "similarity kept", "remapped", "cells", "correlated", "on", "off")]
+    for name, made in sessions.items():
+        counts = "cells", "cells_correlated", "cells_switched_on", "cells_switched_off"
+        verdict = {True: "yes", False: "no", None: "cannot tell"}[made["remapped"]]
+        kept = supported(*made["similarity_kept"])
+        rows.append((name, kept, verdict, *(f"{made[key]:,.0f}" for key in counts)))
+    return Rows(rows, "Pre and post maps, as a share of the similarity of halves of one phase")
+
+
+def _gains(found: Summary) -> dict[str, Summary]:
+    """Return the rows of the table, each with its test under either policy."""
+    if "gain" in found:
+        return {_MEASURES[name]: tests for name, tests in found["gain"].items()}
+    rows = {words: found[key] for key, words in _SIMULATED.items() if key in found}
+    return {words: {x: as_gain(test) for x, test in tests.items()} for words, tests in rows.items()}
+
+
+def _table(found: Summary) -> Rows:
+    rows = [("", "under the post policy", "p", "under the pre policy", "p")]
+    for words, tests in _gains(found).items():
+        post, pre = tests["post_policy"], tests["pre_policy"]
+        rows.append((words, gain_cell(post), p_value(post["p"]), gain_cell(pre), p_value(pre["p"])))
+    return Rows(rows, GAIN)
+
+
+def _answer(found: Summary) -> Iterator[str]:
     sessions = found.get("by_session", {})
-    chance = found["gain_against_decoys"]["post_policy"]["p"]
-    if sessions and all(made["cells"] >= made["bins"] for made in sessions.values()):
-        yield "There are as many cells as bins, so the decoys cannot be tested: see bin_size."
-    elif chance is not None:
-        gain = found["gain_against_decoys"]["post_policy"]["observed"]
-        than = "gain no more" if chance > ALPHA else "gain more" if gain > 0 else "lose less"
-        yield f"They {than} at the true goals than at decoys (post policy, p = {_p(chance)})."
+    if "error_drop" in found:
+        yield from _cautions(sessions)
+        yield from _learning(found)
+    if sessions and all("remapped" in made for made in sessions.values()):
+        yield from _remapping(found, sessions)
     for name, made in sessions.items():
         keys = "outside_shared_bins", "in_shared_bins", "too_slow"
         for phase, outside, *inside in zip(
             made["recordings"], *(made[f"seconds_{x}"] for x in keys), strict=True
         ):
-            if (share := outside / (outside + sum(inside))) > 0.3:
+            if (share := outside / (outside + sum(inside))) > _MUCH_LEFT_OUT and len(sessions) < 4:
                 yield (
-                    f"In session {name}, {share:.0%} of the {phase} phase lies outside the shared "
-                    "bins: check that the phases have one scale and origin."
+                    f"In session {name}, {share:.0%} of the {phase} phase lies outside the bins "
+                    "that both phases sample well."
                 )
 
 
-def _sessions(sessions: Summary) -> Iterator[str]:
-    rows: list[dict[str, str]] = []
-    remarks: dict[str, list[str]] = {}
-    for name, made in sessions.items():
-        for index, (phase, read) in enumerate(made["recordings"].items()):
-            both = {
-                "session": name,
-                "cells": f"{made['cells']:,.0f}",
-                "shared bins": f"{made['bins']:,.0f}",
-            }
-            row = dict.fromkeys(both, "") if index else both
-            row |= {"phase": phase, "lost frames": f"{read['lost_tracking_fraction']:.1%}"}
-            rows.append(row | {x: format(made[key][index], form) for x, key, form in _BY_PHASE})
-            notes = list(read["notes"])
-            notes += [
-                f"dropped {what}: {causes(read[f'dropped_{what}'])}"
-                for what in ("frames", "spikes")
-                if any(read[f"dropped_{what}"].values())
-            ]
-            if read["activity"] == "maps":
-                notes.append("ready-made maps are not matched for time or spikes")
-            if made["cells"] >= made["bins"]:
-                notes.append(
-                    "with as many cells as bins any values fit exactly, so the fixed point, "
-                    "the floor and the decoys say nothing"
-                )
-            for note in notes:
-                remarks.setdefault(note, []).append(f"{name} {phase}")
-    yield from columns([list(rows[0]), *(list(row.values()) for row in rows)])
-    for note, where in remarks.items():
-        yield f"{'All' if len(where) == 2 * len(sessions) else ', '.join(where)}: {note}"
+def _which(names: list[str], sessions: Summary) -> str:
+    if len(names) == len(sessions):
+        return "" if len(names) == 1 else " in every session"
+    return f" in {len(names)} of {len(sessions)} sessions ({listed(names)})"
 
 
-def _p(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2g}"
+def _cautions(sessions: Summary) -> Iterator[str]:
+    """Say first whatever would make the effect meaningless."""
+    if full := [
+        x for x, made in sessions.items() if controls.fits_anything(made["cells"], made["bins"])
+    ]:
+        yield (
+            f"There are about as many cells as bins{_which(full, sessions)}, so they could fit any "
+            "values: trust only the held-out score, or use a smaller bin_size."
+        )
+    tests = {name: made.get("against_shuffles", {}).values() for name, made in sessions.items()}
+    if noise := [x for x, both in tests.items() if {y["beats_shuffles"] for y in both} == {False}]:
+        yield (
+            "On held-out time the cells of neither phase do better than their shuffles"
+            f"{_which(noise, sessions)}, so a gain there says nothing about their fields."
+        )
+
+
+def _learning(found: Summary) -> Iterator[str]:
+    main, *others = (tests["post_policy"] for tests in _gains(found).values())
+    if main["effect"] is None:
+        yield "Under the post policy every learner diverged: lower learning_rate."
+        return
+    side = "better" if main["effect"] > 0 else "worse"
+    if main["effect"] == 0:
+        verdict = "the two phases' fields do not differ at all"
+    elif main["p"] is None:
+        verdict = f"the post fields are {side} to learn from here, which is no test"
+    elif main["p"] < ALPHA:
+        verdict = f"the post fields are {side} to learn from"
+    else:
+        verdict = "the post fields are not reliably better or worse to learn from"
+    sessions = counted(found["sessions"], "session")
+    if main["animals"] < 2:
+        basis = f"from resampling {sessions} of one animal, so it speaks for that animal alone"
+    elif main["animals"] < found["sessions"]:
+        basis = f"over {main['animals']} animals, from {sessions}"
+    else:
+        basis = f"over {sessions}, each counted as its own animal"
+    interval = "" if main["low"] is None else f" The interval is {basis}."
+    yield f"Under the post policy, {verdict}: the gain is {gain_cell(main)}.{interval}"
+    if "gain" in found and main["p"] is not None and main["p"] < ALPHA:
+        for words, test in zip(
+            ("with a constant feature", "on held-out time"), others, strict=True
+        ):
+            if test["p"] is not None and (
+                test["p"] >= ALPHA or test["effect"] * main["effect"] < 0
+            ):
+                yield f"That {'is not reliable' if test['p'] >= ALPHA else 'reverses'} {words}."
+    chance = found["gain_against_decoys"]["post_policy"]["p"]
+    if chance is not None and main["effect"]:
+        than = "larger" if chance <= ALPHA else "no larger"
+        yield f"The gain is {than} at the true goals than at decoy goals (p = {p_value(chance)})."
+    if failed := found["seeds_left_out_of_sessions"]:
+        yield f"{failed:,} times a sampled learner diverged, and was left out: lower learning_rate."
+    fits = [
+        x
+        for made in found.get("by_session", {}).values()
+        for x in made.get("returns_explained", ())
+    ]
+    if fits := [x for x in fits if x is not None]:
+        poor = ", so it is a poor model of this animal" if np.median(fits) < _POOR_CHAIN else ""
+        share = max(0, np.median(fits))
+        yield f"The fitted policy's values explain {share:.0%} of the animal's real returns{poor}."
+
+
+def _remapping(found: Summary, sessions: Summary) -> Iterator[str]:
+    judged = {name: made for name, made in sessions.items() if made["remapped"] is not None}
+    if not judged:
+        yield "The maps of two halves of one phase agree too little to tell whether cells remapped."
+    else:
+        kept = [made["similarity_kept"] for made in judged.values()]
+        share = (
+            supported(*kept[0]) if len(kept) == 1 else f"a median {np.median(kept, axis=0)[0]:.2f}"
+        )
+        start = f"The cells did not clearly remap (which takes under {REMAPPED_BELOW})"
+        if remapped := [name for name, made in judged.items() if made["remapped"]]:
+            in_part = all(judged[name]["similarity_kept"][1] > _PARTLY for name in remapped)
+            start = f"The cells {'partly ' if in_part else ''}remapped{_which(remapped, sessions)}"
+        yield f"{start}: pre and post maps keep {share} of the similarity of halves of one phase."
+    cells, used, on, off = (
+        round(sum(made[key] for made in sessions.values()))
+        for key in ("cells", "cells_correlated", "cells_switched_on", "cells_switched_off")
+    )
+    correlation, least = found["remapping"]["spatial_correlation"]["observed"], found["min_spikes"]
+    if correlation is None:
+        start = f"No cell has {least} spikes in both phases, so there is no spatial correlation"
+        start += " (for calcium events, lower min_spikes)"
+    else:
+        start = (
+            f"The spatial correlation is {correlation:z.2f}, over the {used:,} of {cells:,} cells"
+        )
+        start += f" with {least} spikes in both phases"
+    yield f"{start}; {on:,} switched on, and {off:,} off."

@@ -1,0 +1,95 @@
+"""Each session's effect over many draws of its matched samples, and over resamples of its time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from remapjax import recordings, space
+from remapjax._core.checks import ArrayLike
+from remapjax.analysis import conditions, controls
+from remapjax.analysis.conditions import ComparisonConfig, Tasks
+from remapjax.analysis.returns import Route, variance_explained
+from remapjax.space.rewards import bumps
+
+DIMS = {
+    "drawn_error_drop": ("session", "policy", "features", "measure", "draw"),
+    "resampled_error_drop": ("session", "policy", "features", "measure", "draw"),
+    "shuffled_error_drop": ("session", "phase", "shuffle"),
+    "returns_explained": ("session", "phase"),
+}
+
+
+class Resamples(NamedTuple):
+    """What one session, or several side by side, adds to its `Tasks`.
+
+    Attributes:
+        pairs: (draws, phase, 2, bins, cells) maps of resampled blocks, and of those left out.
+        halves: (phase, ...) as `controls.halves` gives.
+        routes: Each phase's.
+    """
+
+    pairs: ArrayLike
+    halves: ArrayLike
+    routes: Route
+
+
+def resample(config: ComparisonConfig, matched: recordings.Matched, draws: int) -> Resamples:
+    """Make one session's resamples."""
+    arena = matched.arena
+    halves = [controls.halves(x, arena, matched.smoother, config.min_speed) for x in matched.phases]
+    routes = [Route.of(phase.path, arena, config.step) for phase in matched.phases]
+    return Resamples(resampled_pairs(matched, draws), np.stack(halves), _side_by_side(routes))
+
+
+def resampled_pairs(matched: recordings.Matched, draws: int) -> np.ndarray:
+    """Return the `pairs` of `Resamples`."""
+    pairs = []
+    for rng in np.random.default_rng(1).spawn(draws):
+        drawn, left = zip(*(passes.resampled(rng) for passes in matched.passes), strict=True)
+        pairs.append(controls.compact(np.stack([matched.draw(rng, x) for x in (drawn, left)], 1)))
+    return np.array(pairs)
+
+
+def stack(sessions: Sequence[Resamples]) -> Resamples:
+    """Pad sessions to one shape."""
+    return jax.tree.map(lambda *arrays: conditions.padded(arrays, 0), *sessions)
+
+
+def score(config: ComparisonConfig, task: Tasks, resamples: Resamples) -> dict[str, Array]:
+    """Run the noiseless learner on all of one session's maps."""
+    rewards = bumps(task.squares[0], config.reward_width)
+    drawn = jnp.asarray(task.rates)
+    pairs = jnp.stack([jnp.stack([drawn, drawn], axis=2), resamples.pairs.astype(drawn.dtype)])
+
+    def under(policy: space.Policy, halves: Array, route: Route) -> dict[str, Array]:
+        scorer = controls.Scorer.of(config, policy, rewards)
+        plain, constant, shuffled = scorer.drops(pairs, halves)
+        # Only a resample leaves time out, so it alone gives that measure.
+        held_out = jnp.broadcast_to(plain[1:, ..., 1], plain.shape[:-1])
+        drops = jnp.stack([plain[..., 0], constant[..., 0], held_out]).transpose(1, 3, 0, 2)
+        return {
+            # Rounding depends on the place in a batch, and must not tell equal features apart.
+            "drawn_error_drop": jnp.where(
+                (drawn[:, 0] == drawn[:, 1]).all(), drops[0, :1], drops[0]
+            ),
+            "resampled_error_drop": drops[1],
+            "shuffled_error_drop": shuffled,
+            "returns_explained": variance_explained(route, rewards, scorer.values, config.discount),
+        }
+
+    return jax.lax.map(
+        lambda each: under(*each), (task.policies, resamples.halves, resamples.routes)
+    )
+
+
+def score_all(config: ComparisonConfig, tasks: Tasks, resamples: Resamples) -> dict[str, Array]:
+    """Do as `score` for each session in turn."""
+    return jax.lax.map(lambda each: score(config, *each), (tasks, resamples))
+
+
+def _side_by_side(routes: Sequence[Route]) -> Route:
+    return Route(*(conditions.padded(arrays, 0) for arrays in zip(*routes, strict=True)))

@@ -1,0 +1,63 @@
+"""How well a fitted chain's values predict the rewards that the animal's own path would earn."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Float
+from scipy.spatial import KDTree
+
+from remapjax import space
+from remapjax._core.checks import ArrayLike
+
+_MOST_CUT_OFF = 0.05  # The share of a return's weight that may lie past the end of the tracking.
+_FEWEST_RETURNS = 20
+
+
+class Route(NamedTuple):
+    """The animal's path at the policy's step.
+
+    Attributes:
+        states: The nearest state at each step.
+        inside: Whether it was in that state.
+        goes_on: Whether the next step follows with no break.
+    """
+
+    states: ArrayLike
+    inside: ArrayLike
+    goes_on: ArrayLike
+
+    @classmethod
+    def of(cls, path: space.TrackedPath, arena: space.Arena, step: float) -> "Route":
+        """Sample a path, with each trial leading to the next."""
+        path = path.with_restarts()
+        ends = np.flatnonzero(np.append(~path.joined, True))
+        starts = np.append(0, ends[:-1] + 1)
+        parts = [
+            np.arange(a, b + 1e-9, step)
+            for a, b in zip(path.times[starts], path.times[ends], strict=True)
+        ]
+        places = path.at(np.concatenate(parts))
+        goes_on = np.ones(len(places), bool)
+        goes_on[np.cumsum([len(part) for part in parts]) - 1] = False
+        nearest = KDTree(arena.centres).query(places)[1].astype(np.int32)
+        return cls(nearest, arena.locate(places) >= 0, goes_on)
+
+
+def variance_explained(
+    route: Route, rewards: Float[Array, " bins"], values: Float[Array, " bins"], discount: ArrayLike
+) -> Float[Array, ""]:
+    """Return R² of the discounted returns along a route; NaN if its stretches are too short."""
+
+    def precede(later: tuple[Array, ...], earlier: tuple[Array, ...]) -> tuple[Array, ...]:
+        earned, cut_off, kept = earlier
+        return earned + kept * later[0], cut_off + kept * later[1], kept * later[2]
+
+    kept = jnp.where(route.goes_on, discount, 0)
+    steps = rewards[route.states], discount - kept, kept
+    returns, cut_off, _ = lax.associative_scan(precede, steps, reverse=True)
+    used = route.inside & (cut_off <= _MOST_CUT_OFF)
+    misses = jnp.sum((returns - values[route.states]) ** 2, where=used)
+    spread = jnp.sum((returns - jnp.mean(returns, where=used)) ** 2, where=used)
+    return jnp.where(used.sum() >= _FEWEST_RETURNS, 1 - misses / spread, jnp.nan)
