@@ -5,6 +5,7 @@ import xarray as xr
 from scipy import stats
 
 from remapjax._core.words import Summary
+from remapjax.analysis.controls import MEASURES
 from remapjax.fields import Null
 from remapjax.recordings.study import PHASES
 from remapjax.sweeps.summary import number
@@ -66,10 +67,17 @@ def as_gain(test: Summary) -> Summary:
 
 def session_gains(dataset: xr.Dataset) -> xr.Dataset:
     """Return each session's `gain` by policy and measure, and the `variance` of that."""
-    drawn, resampled = (
-        -benefit(dataset[f"{x}_error_drop"].astype(float)) for x in ("drawn", "resampled")
-    )
-    return _with_variance(drawn, resampled.where(dataset["resampled"] > 0))
+
+    def of(kind: str) -> xr.DataArray:
+        values = -benefit(dataset[f"{kind}_error_drop"].astype(float))
+        gap = values.sel(policy="post", drop=True) - values.sel(policy="pre", drop=True)
+        return xr.concat([values, gap.expand_dims(policy=["interaction"])], "policy")
+
+    variance = of("resampled").var("draw", ddof=1, skipna=False).where(dataset["resampled"] > 0)
+    # Ready-made maps have no time to hold out.
+    is_known = (dataset["measure"] != MEASURES[-1]) | (dataset["resampled"] > 0)
+    gain = of("drawn").mean("draw", skipna=False).where(is_known)
+    return xr.Dataset({"gain": gain, "variance": variance})
 
 
 def gains(dataset: xr.Dataset) -> Summary:
@@ -84,22 +92,6 @@ def gains(dataset: xr.Dataset) -> Summary:
             for one in [each.sel(measure=measure, policy=policy)]
         }
     return result
-
-
-def _with_variance(drawn: xr.DataArray, resampled: xr.DataArray) -> xr.Dataset:
-    """Allow for the noise of one draw, which a resample has and the mean over draws has not."""
-
-    def with_interaction(values: xr.DataArray) -> xr.DataArray:
-        gap = values.sel(policy="post", drop=True) - values.sel(policy="pre", drop=True)
-        return xr.concat([values, gap.expand_dims(policy=["interaction"])], "policy")
-
-    drawn, resampled = with_interaction(drawn), with_interaction(resampled)
-    is_resample = drawn["measure"] == drawn["measure"][-1].item()
-    of_draws, of_resamples = (x.var("draw", ddof=1, skipna=False) for x in (drawn, resampled))
-    averaged_out = of_draws.where(~is_resample, 0) * (1 - 1 / drawn.sizes["draw"])
-    variance = np.maximum(of_resamples - averaged_out, of_resamples / 2)
-    gain = drawn.mean("draw", skipna=False).where(~is_resample | of_resamples.notnull())
-    return xr.Dataset({"gain": gain, "variance": variance})
 
 
 def over_learners(dataset: xr.Dataset, name: str, prefix: str = "") -> xr.DataArray:

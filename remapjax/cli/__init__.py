@@ -9,6 +9,7 @@ from cyclopts import App, CycloptsError, Parameter
 from remapjax._core.checks import InputError
 from remapjax.cli import (
     contexts_command,
+    maps_command,
     recording_commands,
     reproduce_command,
     study_commands,
@@ -27,10 +28,11 @@ app.command(recording_commands.inspect, sort_key=1)
 app.command(recording_commands.learn, sort_key=2)
 app.command(study_commands.compare, sort_key=3)
 app.command(study_commands.simulate, sort_key=4)
-app.command(contexts_command.contexts, sort_key=5)
-app.command(sweep_commands.list_experiments, name="list", sort_key=6)
-app.command(sweep_commands.run, sort_key=7)
-app.command(sweep_commands.plot, sort_key=8)
+app.command(maps_command.maps, sort_key=5)
+app.command(contexts_command.contexts, sort_key=6)
+app.command(sweep_commands.list_experiments, name="list", sort_key=7)
+app.command(sweep_commands.run, sort_key=8)
+app.command(sweep_commands.plot, sort_key=9)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -4,6 +4,7 @@ Logs are natural. Everything but `infer` works under `jit` and `vmap`.
 """
 
 from remapjax.contexts.banks import Choice, State, init, step
+from remapjax.contexts.categorical import Categorical
 from remapjax.contexts.inference import Inference, infer
 from remapjax.contexts.likelihood import Mixed, Prior
 from remapjax.contexts.normal_gamma import NormalGamma
@@ -19,6 +20,7 @@ from remapjax.contexts.remapping import field_divergence, remap
 from remapjax.contexts.von_mises import VonMises
 
 __all__ = [
+    "Categorical",
     "Choice",
     "Enumeration",
     "Inference",

@@ -4,24 +4,22 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike, require
+from remapjax.contexts import gaps
 from remapjax.contexts.banks import MAX_CONTEXTS, MAX_STATISTICS
-from remapjax.contexts.inputs import CONCENTRATION, as_log_concentration, as_observations, as_prior
-from remapjax.contexts.likelihood import Mixed
-from remapjax.contexts.normal_gamma import NormalGamma
+from remapjax.contexts.inputs import CONCENTRATION, as_observations
+from remapjax.contexts.models import Model, problem
 from remapjax.contexts.posterior import Posterior, particle_filter
 from remapjax.contexts.proposals import Scorer, in_order, merged
-from remapjax.contexts.standardise import Standardised, standardise
-from remapjax.contexts.von_mises import VonMises
+from remapjax.contexts.standardise import Standardised
 
 MAX_VISITS, MAX_CUES, MAX_VALUES = 100_000, 1000, 2_000_000
 _PARTICLES = 64, 256, 1024
 _EFFORT = 4e9  # Statistics updated in one run of the filter: about a minute.
-_ANGLE_COST = 30
+_ANGLE_COST, _VALUES_FOR_ONE_COST = 30, 5
 _SLACK = 0.5  # Nats by which an unbiased evidence may fall short of one partition's share.
 
 
@@ -41,12 +39,13 @@ class Inference(NamedTuple):
     """The contexts in some observations.
 
     Attributes:
-        labels: (time,) the most probable partition found, numbered in order of appearance.
+        labels: (time,) the most probable partition found, with any pieces that have no gap between
+            them joined. Contexts are numbered in order of appearance.
         log_joint: Its exact log joint, for standardised cues.
         log_odds_against_one: Its log odds against a single context.
         separations: One for each context, if there are several.
         num_contexts: (time, cap): [t, k] is P(k + 1 contexts) given the visits so far. None
-            where the filter failed its checks.
+            where the filter failed its checks, or pieces were joined.
         withheld: Why `num_contexts` is None, or "".
         particles_per_count: Of the last run of the filter.
         max_contexts: Of that run.
@@ -70,6 +69,9 @@ def infer(
     observations: ArrayLike,
     *,
     angles: Sequence[int] = (),
+    categories: Sequence[int] = (),
+    model: Model = "table",
+    prior: Any = None,
     concentration: float = CONCENTRATION,
     proposals: Mapping[str, ArrayLike] | None = None,
     seed: int = 0,
@@ -77,8 +79,8 @@ def infer(
 ) -> Inference:
     """Find the contexts in observations of any units. It runs on the host's side, in float64.
 
-    Each cue's prior takes that cue's mean and standard deviation, far outliers apart, and coarse
-    rounding is undone. The cap on contexts grows while it binds.
+    Each cue's prior takes that cue's mean and standard deviation, far outliers apart. The cap on
+    contexts grows while it binds.
     The evidence can never be below one partition's joint, so the filter is held against
     exactly scored proposals: if one beats it, it gets more particles, and if one still does, its
     probabilities are withheld.
@@ -86,6 +88,10 @@ def infer(
     Args:
         observations: (time, dimensions). NaN marks a cue that was not observed.
         angles: Which dimensions are angles in radians, counted from 0.
+        categories: Which dimensions are codes with no order. One with two values always is.
+        model: "table" gives each kind of cue a likelihood that fits it, and joins contexts that
+            have no gap between them. "paper" is independent Gaussians, and von Mises for angles.
+        prior: A `Prior` of your own, in place of either. It takes the observations as they are.
         concentration: The CRP's alpha.
         proposals: Partitions of your own to score, as (time,) labels by name.
         seed: Of the filter's draws.
@@ -98,13 +104,23 @@ def infer(
         checks.count("the number of cues", values.shape[1], most=MAX_CUES)
         checks.count("visits x cues", values.size, most=MAX_VALUES)
         require(np.isfinite(values).any(), "no cue was observed on any visit")
-        scorer, cues = _scorer(values, tuple(angles), concentration)
+        scorer, cues = problem(
+            values, tuple(angles), tuple(categories), model, prior, concentration
+        )
         named = {name: _named(name, x, len(values)) for name, x in (proposals or {}).items()}
 
         report("scoring Ward's clusterings")
         best = max([scorer.by_ward(), *map(scorer.refine, named.values())], key=scorer.score)
-        cost = values.size + (_ANGLE_COST - 1) * len(values) * len(angles)
-        best, posterior, withheld = _filter(scorer, best, cost, seed, report)
+        is_table = model == "table" and prior is None
+        if is_table:
+            others = sum(cue.levels / _VALUES_FOR_ONE_COST for cue in cues if cue.codes is not None)
+        else:
+            others = (_ANGLE_COST - 1) * len(angles)
+        cost = values.size + int(others * len(values))
+        pieces, posterior, withheld = _filter(scorer, best, cost, seed, report)
+        best = gaps.join(pieces, cues) if is_table and pieces.any() else pieces
+        if best.max() < pieces.max():
+            withheld = f"it counts {pieces.max() + 1} pieces, and some have no gap between them"
 
         score, merges = scorer.running(best), scorer.merges(best)
         separations = []
@@ -125,36 +141,6 @@ def infer(
             cues=cues,
             proposals={name: scorer.score(x) - float(score[-1]) for name, x in named.items()},
         )
-
-
-def _scorer(
-    values: np.ndarray, angles: tuple[int, ...], concentration: float
-) -> tuple[Scorer, list[Standardised]]:
-    """Standardise each cue, so that the default prior fits any units."""
-    columns = values.shape[1]
-    require(
-        {*angles} <= {*range(columns)} and np.asarray(angles).dtype != bool,
-        f"angles must be numbers of dimensions, from 0 to {columns - 1}, got {angles}",
-    )
-    is_angle = np.isin(range(columns), angles)
-    cues = [
-        standardise(cue, is_angle=bool(flag)) for cue, flag in zip(values.T, is_angle, strict=True)
-    ]
-    standard = np.column_stack([cue.values for cue in cues])
-    varies = np.array([cue.scale > 0 for cue in cues])
-
-    prior: Any = Mixed(NormalGamma(), VonMises(), tuple(sorted({*angles})))
-    if not is_angle.any() or is_angle.all():
-        prior = VonMises() if is_angle.all() else NormalGamma()
-    turns = standard[:, varies & is_angle]
-    points = np.hstack([standard[:, varies & ~is_angle], np.cos(turns), np.sin(turns)])
-    scorer = Scorer(
-        as_prior(prior, columns),
-        jnp.asarray(standard),
-        as_log_concentration(concentration, None),
-        points if points.size else np.zeros((len(values), 1)),
-    )
-    return scorer, cues
 
 
 def _named(name: str, labels: ArrayLike, length: int) -> np.ndarray:

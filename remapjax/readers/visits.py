@@ -1,9 +1,10 @@
 """A table of visits: which of its columns are cues."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,13 @@ _COUNTERS = {
 _BESIDE_COUNTERS = {"s", "sec", "seconds", "ms", "min", "minutes", "h", "hours", "n", "t", "of"}
 # Dates as numbers: MATLAB's, Excel's, Unix's in seconds and milliseconds, and yyyymmdd.
 _CLOCKS = (7.2e5, 7.7e5), (3.2e4, 6e4), (5e8, 5e9), (5e11, 5e12), (1.98e7, 2.1e7)
-_LEAST_RISING = 5
+_REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks", "file", "name", "id"}
+_ANGLES = {
+    **dict.fromkeys(("deg", "degs", "degree", "degrees"), "degrees"),
+    **dict.fromkeys(("rad", "rads", "radian", "radians"), "radians"),
+}
+_NOT_ANGLES = {"temp", "temperature", "speed", "velocity", "per"}
+_LEAST_RISING, _MOST_TEXTS, _LEAST_FOR_EACH_TEXT = 5, 20, 4
 MAX_VISITS = 100_000
 
 
@@ -33,6 +40,7 @@ class Visits(NamedTuple):
         units: For each cue, "degrees" or "radians" if it is an angle, and otherwise "".
         unused: Why each other column is not a cue, by name.
         table: The table itself.
+        levels: The texts of each cue that is text, by its number. Its observations index them.
     """
 
     observations: np.ndarray
@@ -40,6 +48,7 @@ class Visits(NamedTuple):
     units: list[str]
     unused: dict[str, str]
     table: Table
+    levels: Mapping[int, list[str]] = MappingProxyType({})
 
     @property
     def angles(self) -> tuple[int, ...]:
@@ -61,8 +70,9 @@ def read_visits(
 
     Args:
         source: A text table, or an Excel file.
-        columns: The cues. By default, every column of numbers that is not a counter or a date.
-        degrees: Cues that are angles in degrees.
+        columns: The cues. By default, every column of numbers or of a few texts, unless it is a
+            counter, a date or a remark.
+        degrees: Cues that are angles in degrees, besides those whose headings say so.
         radians: Cues that are angles in radians.
         labels: Columns that name contexts, and so are not cues.
     """
@@ -73,7 +83,7 @@ def read_visits(
         units[column] = "radians"
     chosen, named = {*map(table.find, columns), *units}, {*map(table.find, labels)}
 
-    cues, unused = {}, {}
+    cues, unused, levels = {}, {}, {}
     for column in range(len(table.names)):
         if column in chosen:
             reason = ""
@@ -81,8 +91,12 @@ def read_visits(
             reason = "a proposal"
         else:
             reason = "not chosen" if columns else _why_not_a_cue(table, column)
-        if not reason:
+        if not reason and not table.is_numeric(column) and column not in units:
+            levels[len(cues)], cues[column] = _as_levels(table, column)
+        elif not reason:
             cues[column] = table.numbers(column)
+            if column not in units and (stated := _stated_angle(table, column)):
+                units[column] = stated
         elif table.names[column] or not table.is_empty(column):
             unused[table.name(column)] = reason
     reasons = "; ".join(f"{name} is {reason}" for name, reason in unused.items())
@@ -96,14 +110,45 @@ def read_visits(
         )
         cues[column] = np.radians(cues[column]) if unit == "degrees" else cues[column]
     names, angles = [table.name(c) for c in cues], [units.get(c, "") for c in cues]
-    return Visits(np.column_stack(list(cues.values())), names, angles, unused, table)
+    return Visits(np.column_stack(list(cues.values())), names, angles, unused, table, levels)
+
+
+def _words(heading: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", heading).lower())
+
+
+def _stated_angle(table: Table, column: int) -> str:
+    """Return the angular unit of a heading, unless it is a temperature or a rate of turning."""
+    heading = f"{table.names[column]} {table.units[column]}".replace("°", " deg ")
+    words = _words(heading)
+    if "/" in heading or _NOT_ANGLES & {*words}:
+        return ""
+    return next((_ANGLES[word] for word in words[-1:] if word in _ANGLES), "")
+
+
+def _as_levels(table: Table, column: int) -> tuple[list[str], np.ndarray]:
+    """Return a column's texts, whatever their letter case, and each row's number among them."""
+    texts, places = table.levels(column)
+    spellings = {text.casefold(): text for text in reversed(texts) if text}
+    numbers = {key: number for number, key in enumerate(sorted(spellings))}
+    codes = np.array([numbers.get(text.casefold(), np.nan) for text in texts], float)
+    return [spellings[key] for key in numbers], codes[places]
+
+
+def _why_text_is_no_cue(table: Table, column: int) -> str:
+    words, (texts, codes) = {*_words(table.names[column])}, _as_levels(table, column)
+    if words & _WHEN or any(re.search(r"\d[-/.:]\d|\d\W?[^\W\d]{3,9}\W?\d\d", x) for x in texts):
+        return "a date"
+    if words & (_COUNTERS | _REMARKS) and words <= _COUNTERS | _REMARKS | _BESIDE_COUNTERS:
+        return "a counter or remark, by its name"
+    few = min(_MOST_TEXTS, np.isfinite(codes).sum() / _LEAST_FOR_EACH_TEXT)
+    return "" if 1 < len(texts) <= few else "text with one value, or too many"
 
 
 def _why_not_a_cue(table: Table, column: int) -> str:
     if not table.is_numeric(column):
-        return "empty" if table.is_empty(column) else "text or dates"
-    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", table.names[column])
-    words = re.findall(r"[^\W\d_]+", spaced.lower())
+        return "empty" if table.is_empty(column) else _why_text_is_no_cue(table, column)
+    words = _words(table.names[column])
     if _WHEN & {*words}:
         return "a date"
     counts = _COUNTERS & {*words}

@@ -11,6 +11,9 @@ from remapjax.recordings.study import Session, Study
 from remapjax.recordings.study_file import read_study, write_study
 from remapjax.recordings.synthetic import simulate
 from remapjax.recordings.synthetic_study import simulate_study
+from remapjax.recordings.synthetic_trials import simulate_trials
+from remapjax.recordings.trials import Trial, cut_by_table, cut_into_laps, cut_into_windows
+from remapjax.recordings.trials_file import read_trials, register
 
 __all__ = [
     "Matched",
@@ -19,14 +22,21 @@ __all__ = [
     "Recording",
     "Session",
     "Study",
+    "Trial",
     "Visits",
+    "cut_by_table",
+    "cut_into_laps",
+    "cut_into_windows",
     "match_phases",
     "rate_maps",
     "read",
     "read_study",
+    "read_trials",
     "read_visits",
+    "register",
     "shuffled_maps",
     "simulate",
     "simulate_study",
+    "simulate_trials",
     "write_study",
 ]

@@ -3,8 +3,7 @@
 import functools
 import json
 import math
-import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,21 +11,13 @@ from typing import Any
 import numpy as np
 
 from remapjax._core import checks
-from remapjax._core.checks import InputError, listed, require, suggestion
-from remapjax.readers.formats import unused_options
-from remapjax.readers.options import FILES, NAMES, NUMBERS
+from remapjax._core.checks import listed, require
+from remapjax.recordings import toml_files
 from remapjax.recordings.reading import File, read
 from remapjax.recordings.recording import Recording
 from remapjax.recordings.study import MAX_SESSIONS, PHASES, Session, Study
 
-_FILES = "recording", *FILES
-_NUMBER, _TEXT = ("a number", int | float), ("text in quotes", str)
-_OF_A_PHASE: dict[str, tuple[str, Any]] = {
-    **dict.fromkeys(["recording", *(name for name in NAMES if name != "cells")], _TEXT),
-    **dict.fromkeys((*NUMBERS, "start", "end"), _NUMBER),
-    "cell_types": ("a list of types", list | str),
-}
-_SHARED = _OF_A_PHASE | {
+_SHARED = toml_files.OF_A_RECORDING | {
     "goals": ("a list of [x, y] in metres", list),
     "cells": ('a list of names or pairs, "shared", "all" or "same-numbers"', list | dict | str),
     "animal": ("a name", str | int),
@@ -34,7 +25,6 @@ _SHARED = _OF_A_PHASE | {
 _PHASE = "a path, a [start, end] range, or a table", str | list | dict
 _OF_A_SESSION = _SHARED | {"name": ("text", object), "pre": _PHASE, "post": _PHASE}
 _OF_A_STUDY = _SHARED | {
-    "session": ("a list of [[session]] tables", list),
     "settings": ("a [settings] table", dict),
     "simulated": ("true or false", bool),
 }
@@ -49,16 +39,7 @@ def read_study(source: File) -> Study:
     file = Path(source).expanduser()
     require(file.is_file(), f"{file}: no such file")
     with checks.about(file):
-        try:
-            top = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-        except ValueError as error:
-            raise InputError(f"it is not valid TOML: {error}") from None
-        _check_keys(top, _OF_A_STUDY)
-        entries = top.get("session", [])
-        require(
-            entries and all(isinstance(entry, dict) for entry in entries),
-            "it lists no sessions: start each with a line [[session]]",
-        )
+        top, entries = toml_files.load(file, _OF_A_STUDY, "session")
         checks.count("the number of sessions", len(entries), most=MAX_SESSIONS)
         # Every key is checked before any recording is read, since reading can take minutes.
         plans = [_plan(file, top, entry, number) for number, entry in enumerate(entries, start=1)]
@@ -96,21 +77,11 @@ def write_study(study: Study, folder: File) -> Path:
     return file
 
 
-def _check_keys(table: Mapping[str, Any], known: dict[str, tuple[str, Any]]) -> None:
-    for key, value in table.items():
-        advice = "Give scale, the metres per position unit." if key in ("unit", "units") else ""
-        advice = "It belongs to the session." if key in ("cells", "goals") else advice
-        require(key in known, f"there is no key {key!r} here. {advice or suggestion(key, known)}")
-        words, kind = known[key]
-        fits = isinstance(value, kind) and (kind is bool or not isinstance(value, bool))
-        require(fits, f"{key} must be {words}, got {value!r:.60}")
-
-
 def _plan(file: Path, top: dict[str, Any], entry: dict[str, Any], number: int) -> tuple[Any, ...]:
     """Check one session's keys, and return the arguments of `_session`."""
     name, given = str(entry.get("name", number)), top | entry
     with checks.about(f"session {name}"):
-        _check_keys(entry, _OF_A_SESSION)
+        toml_files.check_keys(entry, _OF_A_SESSION)
         for key in PHASES:
             require(key in given, f"it has no {key}")
         goals = given.get("goals", [])
@@ -126,18 +97,8 @@ def _plan(file: Path, top: dict[str, Any], entry: dict[str, Any], number: int) -
                 own = {"start": own[0], "end": own[1]}
             own = {"recording": own} if isinstance(own, str) else own
             with checks.about(phase):
-                _check_keys(own, _OF_A_PHASE)
-                options = {key: given[key] for key in given.keys() & _OF_A_PHASE} | own
-                require("recording" in options, "it names no recording")
-                for key in options.keys() & _FILES:
-                    options[key] = file.parent / Path(options[key]).expanduser()
-                    require(options[key].exists(), f"{options[key]}: no such file or folder")
-                # A study may mix formats, so what is set for all holds only where it applies.
-                for key in unused_options(options["recording"]) - own.keys():
-                    options.pop(key, None)
-                if isinstance(types := options.get("cell_types"), list):
-                    options["cell_types"] = tuple(map(str, types))
-            phases.append(options)
+                toml_files.check_keys(own, toml_files.OF_A_RECORDING)
+                phases.append(toml_files.reading_options(file, given, own))
         cells = _cells(given.get("cells"))
     return name, phases, goals, cells, top.get("simulated", False), given.get("animal")
 

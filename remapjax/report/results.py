@@ -3,7 +3,8 @@
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import metadata
 from pathlib import Path
 
 import xarray as xr
@@ -92,6 +93,28 @@ def publish(
     store.write("summary.json", contents.encode(), exclusive=keep)
     store.write("summary.txt", "\n".join([*lines, ""]).encode(), exclusive=keep)
     return overview | own | files, lines
+
+
+def write_page(
+    folder: Path,
+    question: str,
+    answer: Sequence[str | Rows],
+    details: Sequence[str | Rows],
+    figures: Mapping[str, Figure],
+    tables: Mapping[str, list[Summary]],
+) -> None:
+    """Write an answer that has no store: its figures, its tables, its words and their page."""
+    store = Store(folder)
+    for name, figure in figures.items():
+        save_figure(store, name, figure)
+    for name, rows in tables.items():
+        store.write(f"{name}.csv", as_csv(rows).encode("utf-8-sig"))
+    store.write("summary.txt", "\n".join([*as_lines(answer), ""]).encode())
+    pictures = {name: store.folder / f"{name}.png" for name in figures}
+    footer = f"Made with remapjax {metadata.version('remapjax')}."
+    store.write(
+        "report.html", page.of_results(question, answer, details, pictures, (), footer).encode()
+    )
 
 
 def save_figure(store: Store, name: str, figure: Figure, *, keep: bool = False) -> None:

@@ -93,7 +93,7 @@ def fit_states(
     checks.positive("bin_size", bin_size)
     paths = [path.filled_in(bin_size) for path in paths]
     floor = Arena.fit(*(path.positions for path in paths), bin_size=bin_size, aligned=aligned)
-    if layout == "arena" or (layout == "auto" and min(map(alignment, paths)) < _TRACK_ALIGNMENT):
+    if layout == "arena" or (layout == "auto" and not all(map(is_track, paths))):
         return States(floor), list(paths)
     columns, rows = floor.mask.shape
     lane_rows = rows + _BETWEEN_LANES
@@ -106,9 +106,15 @@ def fit_states(
     return States(Arena.from_mask(mask, bin_size=bin_size, origin=floor.origin), lane_rows), laid
 
 
-def alignment(path: TrackedPath) -> float:
+def is_track(*paths: TrackedPath) -> bool:
+    """Tell whether some paths, taken together, run along one axis at each place."""
+    return alignment(*paths) >= _TRACK_ALIGNMENT
+
+
+def alignment(*paths: TrackedPath) -> float:
     """Return how far the passes through a place share an axis: 1 on a track, 0 in the open."""
-    bins, velocities = _squares([path])[0], path.velocities()
+    bins = np.concatenate(_squares(paths))
+    velocities = np.concatenate([path.velocities() for path in paths])
     running = np.abs(velocities) >= _RUNNING
     passes = np.append(0, np.cumsum(np.diff(bins) != 0))[running]
     if not running.any():

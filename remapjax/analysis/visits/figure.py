@@ -46,7 +46,9 @@ def draw(table: Visits, found: Inference) -> Figure:
                 label=str(context),
                 rasterized=len(visits) > 5000,
             )
-        panel.set_ylabel(style.text(f"{name} ({unit})" if unit else name))
+        panel.set_ylabel(style.text(f"{name} ({unit})" if unit and "(" not in name else name))
+        if texts := table.levels.get(cue):
+            panel.set_yticks(range(len(texts)), [style.text(f"{x:.20}") for x in texts])
     if 1 < count <= _MOST_IN_LEGEND:
         entries = panels[0].get_legend_handles_labels()
         figure.legend(*entries, title="context", loc="outside right upper")

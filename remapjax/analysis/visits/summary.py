@@ -13,6 +13,7 @@ from remapjax._core.writing import as_json
 from remapjax.analysis.visits import figure, text
 from remapjax.contexts import Inference, infer
 from remapjax.contexts.inputs import CONCENTRATION
+from remapjax.contexts.models import Model
 from remapjax.readers.visits import Visits
 
 
@@ -41,6 +42,7 @@ def find_contexts(
     visits: Visits,
     *,
     proposals: Sequence[str] = (),
+    model: Model = "table",
     concentration: float = CONCENTRATION,
     seed: int = 0,
     report: Callable[[str], None] = lambda _: None,
@@ -50,6 +52,7 @@ def find_contexts(
     Args:
         visits: From `recordings.read_visits`.
         proposals: Columns of your own labels, to score against the answer.
+        model: As for `contexts.infer`.
         concentration: The CRP's alpha.
         seed: Of the filter's draws.
         report: Called with a line of progress.
@@ -57,16 +60,43 @@ def find_contexts(
     require(isinstance(visits, Visits), "visits must come from recordings.read_visits")
     proposals = [proposals] if isinstance(proposals, str) else proposals
     own = {name: visits.table.texts(visits.table.find(name)).tolist() for name in proposals}
+    if model == "paper":
+        visits = _without_text(visits)
     found = infer(
         visits.observations,
         angles=visits.angles,
+        categories=tuple(visits.levels),
+        model=model,
         concentration=concentration,
         proposals=own,
         seed=seed,
         report=report,
     )
-    summary = _summary(visits, found) | {"concentration": concentration, "seed": seed}
+    summary = _summary(visits, found) | {
+        "model": model,
+        "concentration": concentration,
+        "seed": seed,
+    }
     return FoundContexts(visits, found, json.loads(as_json(summary)))
+
+
+def _without_text(visits: Visits) -> Visits:
+    kept = [cue for cue in range(len(visits.cues)) if cue not in visits.levels]
+    require(kept, "every cue is text, and the paper's model takes only numbers")
+    unused = visits.unused | {visits.cues[cue]: "text" for cue in visits.levels}
+    names, units = ([values[cue] for cue in kept] for values in (visits.cues, visits.units))
+    return Visits(visits.observations[:, kept], names, units, unused, visits.table)
+
+
+def _centre(visits: Visits, cue: int, members: np.ndarray) -> float | str | None:
+    """Return a cue's mean in one context, or its commonest text."""
+    seen, unit = visits.observations[members, cue], visits.units[cue]
+    if not len(seen := seen[np.isfinite(seen)]):
+        return None
+    if cue in visits.levels:
+        return visits.levels[cue][np.bincount(seen.astype(int)).argmax()]
+    mean = np.angle(np.exp(1j * seen).sum()) if unit else seen.mean()
+    return float(np.degrees(mean) % 360 if unit == "degrees" else mean)
 
 
 def _settled(holds: np.ndarray) -> int | None:
@@ -79,15 +109,7 @@ def _summary(visits: Visits, found: Inference) -> Summary:
     described = []
     for context in range(count):
         members = found.labels == context
-        centre = {}
-        for name, unit, cue in zip(
-            visits.cues, visits.units, visits.observations[members].T, strict=True
-        ):
-            seen = cue[np.isfinite(cue)]
-            mean = np.angle(np.exp(1j * seen).sum()) if unit else seen.sum() / max(len(seen), 1)
-            centre[name] = (
-                float(np.degrees(mean) % 360 if unit == "degrees" else mean) if len(seen) else None
-            )
+        centre = {name: _centre(visits, cue, members) for cue, name in enumerate(visits.cues)}
         entry = {
             "visits": int(members.sum()),
             "first_visit": int(members.argmax()) + 1,
@@ -122,10 +144,11 @@ def _summary(visits: Visits, found: Inference) -> Summary:
         "cues": [
             {
                 "name": name,
+                "kind": cue.kind,
                 "angle": unit or None,
                 "used": bool(cue.scale),
                 "prior_mean": cue.centre,
-                "prior_sd": None if unit else cue.scale,
+                "prior_sd": cue.scale if cue.kind in ("number", "scale") else None,
                 "outlier_lines": [int(visits.table.lines[visit]) for visit in cue.outliers],
                 "rounded_to": cue.rounded_to or None,
                 "distinct_values": cue.levels,

@@ -13,12 +13,15 @@ def in_words(summary: Summary) -> Iterator[str]:
             return "never varies, so it is not used"
         if entry["angle"]:
             return f"an angle in {entry['angle']}"
+        if entry["kind"] in ("label", "scale"):
+            values = f"a {entry['kind']} with {entry['distinct_values']} values"
+            return f"{values}, which makes contexts only together with another cue"
         words = f"prior set to its mean, {entry['prior_mean']:.4g}, and sd, {entry['prior_sd']:.4g}"
         if lines := entry["outlier_lines"]:
             words += f", without {len(lines):,} far values (the first on line {lines[0]})"
         if entry["rounded_to"]:
             return f"{words}; taken as rounded to {entry['rounded_to']:.4g}"
-        if entry["distinct_values"] <= len(summary["labels"]) / 10:
+        if summary["model"] == "paper" and entry["distinct_values"] <= len(summary["labels"]) / 10:
             return f"{words}; each of its {entry['distinct_values']} values may make a context"
         return words
 
@@ -36,7 +39,8 @@ def in_words(summary: Summary) -> Iterator[str]:
     answer = f"\n{counted(count, 'context')} at a concentration of {summary['concentration']:g}."
     if summary["probabilities_withheld"]:
         yield f"{answer} The filter's probabilities are withheld:"
-        yield f"{summary['probabilities_withheld']}. The odds below are exact."
+        exact = " The odds below are exact." if count > 1 else ""
+        yield f"{summary['probabilities_withheld']}.{exact}"
     else:
         yield f"{answer} The probability of that count is {summary['probability_of_count']:.3f}."
     for split in summary["splits"] or []:

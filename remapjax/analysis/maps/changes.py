@@ -1,0 +1,65 @@
+"""What each cell did between two maps: it kept its field, moved it, rescaled it or lost it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from remapjax.analysis.maps.tally import Tally
+from remapjax.fields.measures import mean, ratio
+
+_LEAST_SECONDS = 0.1
+_HAS_FIELD = 0.5  # The correlation between two parts of one map.
+_CLEAR_OF_NOISE = 2.5  # The squared difference between two maps, over what noise alone would give.
+_WEAKEST = 0.05  # A field's variance, as a share of that of the strongest tenth of the cells.
+_MOVED_BELOW, _RATE_FACTOR, _SWITCH_FACTOR, _FEWEST_FOR_GAIN = 0.5, 1.5, 5.0, 3
+
+
+class Changes(NamedTuple):
+    """The cells of two maps.
+
+    Attributes:
+        judged: Those recorded in both, with a field in either.
+        moved: Those with a field in both, in another place.
+        rate: Those that kept their place, at 1.5 times the rate or more in one of the maps.
+        switched: Those with a field in one, and next to no activity in the other.
+    """
+
+    judged: Bool[np.ndarray, " cells"]
+    moved: Bool[np.ndarray, " cells"]
+    rate: Bool[np.ndarray, " cells"]
+    switched: Bool[np.ndarray, " cells"]
+
+
+def folds(tally: Tally, trials: np.ndarray) -> Float[np.ndarray, "2 bins cells"]:
+    """Return a map twice over: from alternate trials, or from the halves of its only one."""
+    parts = [
+        [(trial, half) for trial in trials[x::2].tolist() for half in range(2)] for x in range(2)
+    ]
+    parts = parts if len(trials) > 1 else [[(int(trials[0]), half)] for half in range(2)]
+    return np.stack([tally.rates(part, _LEAST_SECONDS) for part in parts]).astype(np.float32)
+
+
+def changes(first: np.ndarray, second: np.ndarray) -> Changes:
+    """Compare the `folds` of two maps, cell by cell."""
+    rates = np.stack([first, second])
+    rates = np.where(np.isfinite(rates).all(axis=(0, 1)), rates, np.nan)
+    levels, roots = mean(rates, axis=2).mean(axis=1), np.sqrt(rates)
+    centred = np.nan_to_num(roots - mean(roots, axis=2)[:, :, None])
+    within = (centred[:, 0] * centred[:, 1]).sum(axis=1)
+    has_field = ratio(within, (centred**2).sum(axis=2).mean(axis=1)) >= _HAS_FIELD
+    both = has_field.all(axis=0)
+    between = centred.mean(axis=1).prod(axis=0).sum(axis=0)
+    elsewhere = both & (between < _MOVED_BELOW * np.sqrt(np.abs(within.prod(axis=0))))
+
+    # A change of gain in all cells at once, as between two days of imaging, is no remapping.
+    gain = np.median(levels[0, both] / levels[1, both]) if both.sum() >= _FEWEST_FOR_GAIN else 1.0
+    levels[1], roots[1] = gain * levels[1], np.sqrt(gain) * roots[1]
+    difference = np.nansum(np.diff(roots.mean(axis=1), axis=0) ** 2, axis=(0, 1))
+    noise = np.nansum(np.diff(roots, axis=1) ** 2, axis=(0, 1, 2)) / 4
+    strength = (within * has_field).max(axis=0)
+    judged = strength > _WEAKEST * np.quantile(strength, 0.95)
+    clear = judged & (difference > _CLEAR_OF_NOISE * noise)
+    rescaled = levels.max(axis=0) >= _RATE_FACTOR * levels.min(axis=0)
+    switched = clear & ~both & (levels.max(axis=0) >= _SWITCH_FACTOR * levels.min(axis=0))
+    return Changes(judged, clear & elsewhere, clear & rescaled & ~elsewhere & ~switched, switched)

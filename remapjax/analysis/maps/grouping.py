@@ -1,0 +1,118 @@
+"""Grouping trials whose maps are unrelated to the other groups', from their correlations alone."""
+
+import itertools
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import special
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from remapjax.contexts.inputs import CONCENTRATION
+from remapjax.fields.measures import mean
+
+Method = Literal["linkage", "crp"]
+UNRELATED = 1 / 3
+"""Maps that keep less than this of their own reliability are unrelated."""
+_DRIFTED, _NEAREST_SHARE, _FEWEST_NEAREST = 0.4, 0.1, 6
+_FAINTEST = 0.02
+
+
+def quality(correlations: Float[np.ndarray, "trials trials"]) -> Float[np.ndarray, " trials"]:
+    """Return each trial's reliability: by its halves, or by its best match if that is higher."""
+    return np.fmax.reduce(correlations, axis=1, initial=_FAINTEST)
+
+
+def kept(correlations: Float[np.ndarray, "trials trials"]) -> Float[np.ndarray, "trials trials"]:
+    """Return the correlations as shares of the trials' reliabilities, free of their noise."""
+    roots = np.sqrt(quality(correlations))
+    return correlations / np.outer(roots, roots)
+
+
+def group(
+    correlations: Float[np.ndarray, "trials trials"], method: Method
+) -> Int[np.ndarray, " trials"]:
+    """Return a group for each trial."""
+    if len(correlations) < 2:
+        return np.zeros(len(correlations), int)
+    alike = _filled(kept(correlations))
+    tree = hierarchy.average(squareform(np.maximum(1 - alike, 0), checks=False))
+    labels = hierarchy.fcluster(tree, 1 - UNRELATED, "distance")
+    if method == "crp":
+        return _by_crp(_filled(correlations), tree, labels)
+    return _across_drift(alike, labels)
+
+
+def holds(correlations: Float[np.ndarray, "trials trials"], labels: np.ndarray) -> np.ndarray:
+    """Mark the trials that fit their own map best and well, or that fit none if they are alone."""
+    members, roots = labels[:, None] == np.unique(labels), np.sqrt(quality(correlations))
+    alike = correlations / roots[:, None]
+    np.fill_diagonal(alike, np.nan)
+    # A map may drift, so a trial is set against the better half of each map's trials.
+    fits = np.column_stack([_upper_mean(alike[:, x] / roots[x]) for x in members.T])
+    own, other = fits[members], np.fmax.reduce(np.where(members, np.nan, fits), 1, initial=0)
+    return np.where(np.isnan(own), other < UNRELATED, (own >= UNRELATED) & (own > other))
+
+
+def _upper_mean(values: np.ndarray) -> np.ndarray:
+    return mean(np.where(values >= mean(values)[:, None] - 1e-9, values, np.nan))
+
+
+def _filled(alike: np.ndarray) -> np.ndarray:
+    """Stand in for trials that cannot be compared, by the best trial that links them."""
+    filled = alike.copy()
+    np.fill_diagonal(filled, 1)
+    for row in np.flatnonzero(np.isnan(filled).any(axis=1)):
+        missing = np.isnan(filled[row])
+        links = np.minimum(alike[row], alike[missing])
+        filled[row, missing] = np.fmax.reduce(links, axis=1, initial=0)
+    return filled
+
+
+def _across_drift(alike: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Join groups that are alike where they are nearest in time: one drifted into the other."""
+    joined = labels.copy()
+    members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    for first, second in itertools.combinations(members, 2):
+        if alike[np.ix_(first, second)].max() >= _DRIFTED and _runs_on(alike, first, second):
+            joined[joined == joined[second[0]]] = joined[first[0]]
+    return joined
+
+
+def _runs_on(alike: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
+    pairs = np.array(np.meshgrid(first, second)).reshape(2, -1)
+    count = max(_FEWEST_NEAREST, int(_NEAREST_SHARE * pairs.shape[1]))
+    pairs = pairs[:, np.abs(pairs[0] - pairs[1]).argsort(kind="stable")[:count]]
+    # A trial in which the map switched is like both sides, so no one trial may carry the link.
+    without_each = (pairs != np.unique(pairs)[:, None, None]).all(axis=1)
+    means = mean(np.where(without_each, alike[*pairs], np.nan))
+    return bool(np.fmin.reduce(means, initial=alike[*pairs].mean()) >= _DRIFTED)
+
+
+def _by_crp(correlations: np.ndarray, tree: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """Return the cut of a tree that is most probable under the paper's prior.
+
+    Each of D features is Gaussian over trials, with correlation rho within a map and 0 between
+    maps. Both numbers come from a rough grouping: D from the scatter that it leaves unexplained.
+    """
+    others = ~np.eye(len(rough), dtype=bool)
+    together = (rough[:, None] == rough) & others
+    if not together.any():
+        return rough
+    rho = np.clip(correlations[together].mean(), 0.01, 0.99)
+    features = 1 / max(np.mean((correlations - rho * together)[others] ** 2), 1e-6)
+
+    def log_joint(labels: np.ndarray) -> float:
+        members = labels[:, None] == np.unique(labels)
+        sizes, sums = members.sum(axis=0), ((correlations @ members) * members).sum(axis=0)
+        spread = 1 + (sizes - 1) * rho
+        misfit = (
+            (sizes - 1) * np.log(1 - rho)
+            + np.log(spread)
+            + (sizes - rho * sums / spread) / (1 - rho)
+        )
+        return float(np.sum(np.log(CONCENTRATION) + special.gammaln(sizes) - features * misfit / 2))
+
+    counts = range(1, min(len(rough), 3 * len({*rough}) + 10) + 1)
+    return max((hierarchy.fcluster(tree, count, "maxclust") for count in counts), key=log_joint)

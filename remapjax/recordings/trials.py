@@ -1,0 +1,105 @@
+"""Trials: whole recordings, or one cut by laps, into equal windows, or by a table of times."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from remapjax._core import checks
+from remapjax._core.checks import require
+from remapjax.readers.trial_tables import read_trial_times
+from remapjax.recordings.reading import File
+from remapjax.recordings.recording import Recording
+from remapjax.space import tracks
+
+MAX_TRIALS = 1000
+_END_OF_TRACK = 0.2  # The share of its length that counts as each end.
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A stretch of time in which the cells are taken to keep one map.
+
+    Attributes:
+        recording: Where it is from.
+        start: In seconds, on the recording's own clock.
+        end: The same.
+        name: What to call it; by default its number, from 1.
+        label: Your own name for its map or room, to score against the answer.
+        day: Any name for its day. A lone change from one day to the next is taken as drift.
+    """
+
+    recording: Recording
+    start: float = -math.inf
+    end: float = math.inf
+    name: str | None = None
+    label: str | None = None
+    day: str | None = None
+
+    def __post_init__(self) -> None:
+        require(
+            isinstance(self.recording, Recording),
+            f"a trial must be a recordings.Recording, got {type(self.recording).__name__}",
+        )
+        first, last = self.recording.start, self.recording.end
+        require(
+            self.start < self.end and self.start < last and self.end > first,
+            f"the trial from {self.start:.10g} to {self.end:.10g} s is not a part of the "
+            f"recording, which runs from {first:.10g} to {last:.10g} s",
+        )
+        object.__setattr__(self, "start", max(float(self.start), first))
+        object.__setattr__(self, "end", min(float(self.end), math.nextafter(last, math.inf)))
+
+    def cut_at(self, times: np.ndarray) -> list["Trial"]:
+        """Return the parts between some rising times."""
+        checks.count("the number of trials", len(times) - 1, most=MAX_TRIALS)
+        return [
+            Trial(self.recording, *span, self.name and f"{self.name}.{n}", self.label, self.day)
+            for n, span in enumerate(itertools.pairwise(times.tolist()), start=1)
+        ]
+
+
+def as_trial(given: Recording | Trial) -> Trial:
+    """Take a whole recording as one trial."""
+    return given if isinstance(given, Trial) else Trial(given)
+
+
+def cut_into_windows(whole: Recording | Trial, seconds: float) -> list[Trial]:
+    """Cut into windows of so many seconds. A rest of under half that joins the last window."""
+    checks.positive("the window", seconds)
+    whole = as_trial(whole)
+    count = max(1, round((whole.end - whole.start) / seconds))
+    require(
+        count <= MAX_TRIALS,
+        f"windows of {seconds:g} s would make {count:,} trials, and the limit is {MAX_TRIALS:,}",
+    )
+    return whole.cut_at(np.append(whole.start + seconds * np.arange(count), whole.end))
+
+
+def cut_into_laps(whole: Recording | Trial) -> list[Trial]:
+    """Cut a track into laps: each is there and back, or once round a loop or a one-way track."""
+    whole = as_trial(whole)
+    path = whole.recording.path
+    require(tracks.is_track(path), "the path is not a track, so it has no laps: use windows")
+    inside = (path.times >= whole.start) & (path.times < whole.end)
+    times, places = path.times[inside], path.positions[inside]
+    require(len(times) > 1, "the trial has no tracking, so it has no laps")
+    places = places - np.median(places, axis=0)
+    along = places @ np.linalg.svd(places, full_matrices=False)[2][0]
+    low, high = np.percentile(along, [1, 99])
+    along = (along - low) / max(high - low, 1e-9)
+    along = along if along[0] <= 0.5 else 1 - along  # Laps start from the end nearer the start.
+
+    at_ends = np.flatnonzero(np.abs(along - 0.5) > 0.5 - _END_OF_TRACK)
+    stays = np.split(at_ends, np.flatnonzero(np.diff(along[at_ends] > 0.5)) + 1)
+    returns = [stay[along[stay].argmin()] for stay in stays[1:-1] if along[stay[0]] < 0.5]
+    return whole.cut_at(np.array([whole.start, *times[returns], whole.end]))
+
+
+def cut_by_table(recording: Recording, table: File) -> list[Trial]:
+    """Cut by a table with the columns `start` and `end`, and if you like `name`, `label`, `day`."""
+    rows = read_trial_times(Path(table).expanduser(), MAX_TRIALS)
+    with checks.about(table):
+        return [Trial(recording, *row) for row in sorted(rows, key=lambda row: row[0])]

@@ -1,0 +1,156 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from public import known_maps
+
+from remapjax import analysis, recordings
+from remapjax._core.checks import InputError
+from remapjax.analysis.maps.finding import adjusted_rand_index
+from remapjax.recordings import Recording, Trial
+
+
+def laps_of(maps, change="global", seed=0, cells=80):
+    """One recording of runs to and fro on a 2 m track, with a map for each lap."""
+    rng = np.random.default_rng(seed)
+    centres, peaks = rng.uniform(0, 2, (2, 2, cells)), np.full((2, cells), 10.0)
+    half = np.arange(cells) % 2 == 0
+    if change != "global":
+        centres[1] = np.where(half & (change == "partial"), centres[1], centres[0])
+    if change == "rate":
+        peaks[1, half] *= rng.choice([1 / 3, 3], half.sum())
+    places, counts = [], []
+    for used, back in itertools.product(maps, range(2)):
+        x = 1 + (2 * back - 1) * np.cos(np.linspace(0, np.pi, rng.integers(120, 200)))
+        fields = np.exp(-0.5 * ((x[:, None] - centres[used, back]) / 0.1) ** 2)
+        places.append(x), counts.append(rng.poisson((0.2 + peaks[used] * fields) / 20))
+    x = np.concatenate(places)
+    return Recording.from_activity(np.arange(len(x)) / 20, x, np.concatenate(counts))
+
+
+@pytest.mark.parametrize("change", ["global", "partial", "rate"])
+@pytest.mark.parametrize("maps", [[0, 1] * 3, [0, 0, 0, 1, 1, 1]], ids=["in turn", "once"])
+def test_each_kind_of_remapping_is_found_and_named(change, maps):
+    found = analysis.find_maps(recordings.simulate_trials(maps=maps, change=change))
+    assert found.labels.tolist() == maps
+    assert found.confidence.min() > 0.9
+    (pair,) = found.summary["pairs"]
+    assert pair["remapping"] == change
+    moved, rate = {"global": (0.9, 0), "partial": (0.45, 0), "rate": (0, 0.45)}[change]
+    assert (pair["share_moved"], pair["share_changed_rate"]) == pytest.approx(
+        (moved, rate), abs=0.12
+    )
+
+
+@pytest.mark.parametrize("drift", [0, 0.05, 0.2])
+def test_no_change_and_drift_are_one_map(drift):
+    found = analysis.find_maps(recordings.simulate_trials(maps=[0] * 16, drift=drift))
+    assert found.labels.tolist() == [0] * 16
+    assert not found.summary["switches"]
+
+
+@pytest.mark.parametrize("change", ["global", "partial", "rate"])
+def test_a_switch_is_found_at_its_lap(change):
+    maps = [0] * 13 + [1] * 9
+    found = analysis.find_maps(recordings.cut_into_laps(laps_of(maps, change)))
+    assert found.summary["is_track"]
+    assert found.labels.tolist() == maps
+    assert [x["trial"] for x in found.summary["switches"]] == [14]
+
+
+def test_a_window_that_straddles_a_switch_does_not_join_the_maps():
+    rat = laps_of([0] * 14 + [1] * 14, cells=8)
+    labels = analysis.find_maps(recordings.cut_into_windows(rat, rat.end / 7)).labels
+    assert labels[[0, 1, 2, 4, 5, 6]].tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_laps_of_one_map_stay_whole():
+    for seed in range(5):
+        found = analysis.find_maps(recordings.cut_into_laps(laps_of([0] * 25, seed=seed)))
+        assert found.labels.tolist() == [0] * 25
+
+
+def test_a_lone_partial_change_overnight_is_drift():
+    trials = recordings.simulate_trials(maps=[0, 0, 0, 1, 1, 1], change="partial")
+    assert analysis.find_maps([replace(x, day=x.label) for x in trials]).num_maps == 1
+
+
+def test_short_still_or_untuned_trials_are_unassigned_and_a_lone_clear_one_is_a_map():
+    trials, rng = recordings.simulate_trials(maps=[0, 0, 0, 1, 0, 2]), np.random.default_rng(0)
+    path = trials[0].recording.path
+    noise = [np.sort(rng.uniform(0, 300, 200)) for _ in range(60)]
+    trials[2] = Recording.from_arrays(path.times, path.positions, noise)
+    trials[5] = replace(trials[5], end=1.0)
+    found = analysis.find_maps(trials)
+    assert found.labels.tolist() == [0, 0, -1, 1, 0, -1]
+    assert "Unassigned: trial 3, 6" in str(found)
+
+
+def test_cells_with_no_fields_have_no_map():
+    rng, trials = np.random.default_rng(0), []
+    for trial in recordings.simulate_trials(maps=[0] * 8, num_cells=1):
+        path = trial.recording.path
+        bursts = [np.repeat(rng.uniform(0, 300, rng.integers(2, 60)), 4) for _ in range(40)]
+        trials.append(Recording.from_arrays(path.times, path.positions, bursts))
+    found = analysis.find_maps(trials)
+    assert found.num_maps == 0
+    assert "No map stands out" in str(found)
+
+
+def test_missing_cells_are_not_silent_and_the_cells_order_is_nothing():
+    trials, rng = recordings.simulate_trials(maps=[0, 0, 1, 0, 0, 1]), np.random.default_rng(0)
+    thinned = [x.recording.select(rng.permutation(60)[:35].tolist()) for x in trials]
+    found = analysis.find_maps(thinned, labels="aabaab")
+    assert found.summary["your_labels"]["adjusted_rand_index"] == 1
+    assert found.similarity[0, 1] == pytest.approx(
+        analysis.find_maps(trials).similarity[0, 1], abs=0.06
+    )
+
+
+def test_the_similarity_is_a_correlation_of_centred_root_rates():
+    trials = recordings.simulate_trials(maps=[0, 0], duration=1200, num_cells=10)
+    found = analysis.find_maps(trials)
+    arena, centred = found.tally.states.arena, []
+    for trial in trials:
+        roots = np.sqrt(recordings.rate_maps(trial.recording, arena, smoothing=0.07).rates)
+        centred.append((roots - roots.mean(0) - roots.mean(1)[:, None] + roots.mean()).ravel())
+    assert found.similarity[0, 1] == pytest.approx(np.corrcoef(centred)[0, 1], abs=1e-4)
+
+
+def test_the_adjusted_rand_index_counts_pairs():
+    first, second = np.random.default_rng(0).integers(0, [[3], [4]], (2, 30))
+    x, y = ((z[:, None] == z)[np.triu_indices(30, 1)] for z in (first, second))
+    a, b, c, d = ((i & j).sum() for i in (x, ~x) for j in (y, ~y))
+    expected = 2 * (a * d - b * c) / ((a + b) * (b + d) + (a + c) * (c + d))
+    assert adjusted_rand_index(first, second) == pytest.approx(expected)
+
+
+def test_trials_that_cannot_be_compared_are_refused():
+    first, second = (x.recording for x in recordings.simulate_trials(maps=[0, 0]))
+    for trials, cause in [
+        ([first, second.with_names(range(100, 160))], "share too few cells"),
+        ([Trial(first, 0, 200), Trial(first, 100, 300)], "overlap in time"),
+        ([first.select([0, 1]), second.select([0, 1])], "at least 5 cells"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            analysis.find_maps(trials)
+
+
+def test_known_rooms_and_maps(real_data):
+    scores, counts, whole = {}, {}, []
+    for animal in "17894", "18024", "C12_M4", "C6_M4":
+        trials, known = known_maps(real_data, animal)
+        found = analysis.find_maps(trials)
+        scores[animal], counts[animal] = adjusted_rand_index(known, found.labels), found.num_maps
+        for label in {*known}:
+            own = list(itertools.compress(trials, known == label))
+            if not found.summary["is_track"]:
+                own = [
+                    y for x in own for y in recordings.cut_into_windows(x, (x.end - x.start) / 4)
+                ]
+            whole.append(analysis.find_maps(own).num_maps == 1)
+    assert (scores["17894"] + scores["18024"]) / 2 >= 0.85
+    assert scores["C12_M4"] >= 0.95
+    assert (counts["C12_M4"], counts["C6_M4"]) == (2, 1)
+    assert np.mean(whole) >= 0.8
