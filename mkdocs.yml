@@ -10,7 +10,7 @@ nav:
   - Your own data:
       - Recordings: recordings.md
       - Before and after learning: comparison.md
-  - How many maps?: maps.md
+      - How many maps?: maps.md
   - Sweeps and clusters: sweeps.md
   - The models:
       - TD learning: td.md

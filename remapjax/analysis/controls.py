@@ -131,11 +131,16 @@ def shuffle_test(drops: np.ndarray) -> Summary:
     """Say whether the real cells' held-out drop, the first, is clearly below the shuffles'."""
     real, shuffled = float(drops[0]), np.asarray(drops[1:], float)
     if not np.isfinite(drops).all():
-        return {"real": None, "shuffled": None, "beats_shuffles": None}
+        return dict.fromkeys(("real", "shuffled", "below_every_shuffle", "beats_shuffles"))
     # An error cannot fall below 0, so it is the ratio of errors that has a bell's shape.
     own, *others = np.log(np.maximum(1 + np.asarray(drops, float), 1e-6))
     bar = min(*others, np.mean(others) - _CLEAR_OF_SHUFFLES * np.std(others, ddof=1), 0)
-    return {"real": real, "shuffled": number(shuffled.mean()), "beats_shuffles": bool(own < bar)}
+    return {
+        "real": real,
+        "shuffled": number(shuffled.mean()),
+        "below_every_shuffle": bool(own < min(others)),
+        "beats_shuffles": bool(own < bar),
+    }
 
 
 def fits_anything(cells: float, bins: float) -> bool:

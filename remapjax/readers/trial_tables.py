@@ -8,8 +8,9 @@ from remapjax._core.checks import listed, require
 from remapjax.readers import columns, variables
 from remapjax.readers.tables import Table, read_table
 
-_STARTS, _ENDS = {"start", "begin", "onset", "from"}, {"end", "stop", "offset", "to"}
-_OTHERS = {"name", "trial"}, {"label", "room", "context", "condition"}, {"day"}
+_STARTS, _ENDS = ("start", "begin", "onset", "from"), ("end", "stop", "offset", "to")
+_OTHERS = ("name", "trial"), ("label", "room", "context", "condition"), ("day",)
+_BESIDE = {"time", "t", "trial", "id", "no", "number", "of"} | columns.SECONDS.keys()
 _CELLREG = "cell_to_index_map"
 _MOST_CELLS = 200_000
 
@@ -19,21 +20,20 @@ def read_trial_times(
 ) -> list[tuple[float, float, str | None, str | None, str | None]]:
     """Return each trial's start and end in seconds, and any name, label and day."""
     table, times = read_table(source, most_rows=most), []
-    for words in _STARTS, _ENDS:
-        found = _columns_with(table, words)
-        require(
-            len(found) == 1,
-            f"{source} needs one column named start and one named end, but has "
-            f"{listed(map(table.name, range(len(table.names))), 10)}",
-        )
-        times.append(columns.seconds(table, found[0], None))
+    for names in _STARTS, _ENDS:
+        column = _column(table, names, _BESIDE)
+        headings = listed(map(table.name, range(len(table.names))), 10)
+        require(column is not None, f"{source} needs times headed {names[0]}, and has {headings}")
+        assert column is not None
+        times.append(columns.seconds(table, column, None))
         lacking = table.lines[np.isnan(times[-1])]
         require(not len(lacking), f"{source}, line {listed(lacking)}: a time is missing")
     texts = []
-    for words in _OTHERS:
-        found = [x for x in _columns_with(table, words) if not _has(table, x, _STARTS | _ENDS)]
-        given = table.texts(found[0]).tolist() if found else [""] * len(table.lines)
-        texts.append([text or None for text in given])
+    for names in _OTHERS:
+        column = _column(table, names, {"trial", "id", "no", "number"})
+        given = [""] * len(table.lines) if column is None else table.texts(column).tolist()
+        spellings = {text.casefold(): text for text in reversed(given)}
+        texts.append([spellings[text.casefold()] or None for text in given])
     return list(zip(times[0].tolist(), times[1].tolist(), *texts, strict=True))
 
 
@@ -47,19 +47,26 @@ def read_registration(source: Path) -> list[list[str]]:
         require(index.ndim == 2, f"{names[0]} must be (cells, days), got shape {index.shape}")
         return [[f"{x:.0f}" if x > 0 else "" for x in day] for day in index.T.tolist()]
     table = read_table(source, most_rows=_MOST_CELLS)
-    days = [x for x in range(len(table.names)) if not _is_row_number(table, x)]
-    return [[x.removesuffix(".0") for x in table.texts(day).tolist()] for day in days]
+    used = [x for x, name in enumerate(table.names) if name or not table.is_empty(x)]
+    return [_entries(table, day) for day in used if not _is_row_number(table, day)]
+
+
+def _entries(table: Table, column: int) -> list[str]:
+    if not table.is_numeric(column):
+        return table.texts(column).tolist()
+    return ["" if np.isnan(x) else f"{x:.15g}" for x in table.numbers(column).tolist()]
 
 
 def _is_row_number(table: Table, column: int) -> bool:
-    words = {*columns.words(table.names[column])}
-    is_named = any(table.names) and words <= {"cell", "id", "index", "global", "unnamed", "0"}
-    return column == 0 and is_named
+    words = {*columns.words(table.names[column])} if table.names[column] != "Unnamed: 0" else set()
+    return column == 0 and any(table.names) and words <= {"cell", "roi", "id", "index", "global"}
 
 
-def _columns_with(table: Table, words: set[str]) -> list[int]:
-    return [column for column in range(len(table.names)) if _has(table, column, words)]
-
-
-def _has(table: Table, column: int, words: set[str]) -> bool:
-    return bool(words & {*columns.words(table.names[column])})
+def _column(table: Table, names: tuple[str, ...], beside: set[str]) -> int | None:
+    """Find the column with the first of these names, and no other word that changes its meaning."""
+    headings = [{*columns.words(heading)} for heading in table.names]
+    for name in names:
+        if found := [x for x, words in enumerate(headings) if {name} <= words <= {name} | beside]:
+            require(len(found) == 1, f"{table.source} has several columns for the {name}")
+            return found[0]
+    return None

@@ -83,7 +83,8 @@ def read_visits(
         units[column] = "radians"
     chosen, named = {*map(table.find, columns), *units}, {*map(table.find, labels)}
 
-    cues, unused, levels = {}, {}, {}
+    cues: dict[int, np.ndarray] = {}
+    unused, levels = {}, {}
     for column in range(len(table.names)):
         if column in chosen:
             reason = ""

@@ -79,8 +79,8 @@ def register(
     with checks.about(file):
         require(
             len(columns) == len(numbers),
-            f"it has {len(columns)} columns, but there are {len(numbers)} "
-            + ("days" if by_day else "recordings: give each trial its day"),
+            f"it has {len(columns)} columns of cells, and needs one for each day or, unless every "
+            f"trial has a day, for each recording: {len(numbers)} here",
         )
         pairs = dict.fromkeys(
             (x.recording, numbers[key]) for x, key in zip(given, keys, strict=True)

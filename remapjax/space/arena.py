@@ -150,7 +150,7 @@ class Arena:
             x, y = positions[outside.argmax()]
             left, right, bottom, top = self.extent
             raise checks.InputError(
-                f"{name} ({x:g}, {y:g}) is outside the arena, whose floor lies within "
+                f"{name} ({x:g}, {y:g}) is outside the arena: it is off the floor, which spans "
                 f"x {left:.2f} to {right:.2f} m and y {bottom:.2f} to {top:.2f} m"
             )
 

@@ -30,7 +30,9 @@ def laps_of(maps, change="global", seed=0, cells=80):
 
 
 @pytest.mark.parametrize("change", ["global", "partial", "rate"])
-@pytest.mark.parametrize("maps", [[0, 1] * 3, [0, 0, 0, 1, 1, 1]], ids=["in turn", "once"])
+@pytest.mark.parametrize(
+    "maps", [[0, 1] * 3, [0, 0, 0, 1, 1, 1], [0, 0, 0, 0, 1, 1, 0, 0]], ids=str
+)
 def test_each_kind_of_remapping_is_found_and_named(change, maps):
     found = analysis.find_maps(recordings.simulate_trials(maps=maps, change=change))
     assert found.labels.tolist() == maps
@@ -73,7 +75,18 @@ def test_laps_of_one_map_stay_whole():
 
 def test_a_lone_partial_change_overnight_is_drift():
     trials = recordings.simulate_trials(maps=[0, 0, 0, 1, 1, 1], change="partial")
-    assert analysis.find_maps([replace(x, day=x.label) for x in trials]).num_maps == 1
+    found = analysis.find_maps([replace(x, day=x.label) for x in trials])
+    assert found.num_maps == 1
+    assert "between trial 4-6 and the rest" in str(found)
+    lacking_one = [x.recording.select(range(59)) for x in trials[3:]]
+    assert analysis.find_maps([*trials[:3], *lacking_one]).num_maps == 2
+
+
+@pytest.mark.parametrize("maps", [[0, 1], [0, 1, 0]], ids=str)
+def test_many_fields_that_move_in_one_trial_make_a_map(maps):
+    found = analysis.find_maps(recordings.simulate_trials(maps=maps, change="partial"))
+    assert found.labels.tolist() == maps
+    assert found.summary["recordings_share_no_map"] == (len(maps) == 2)
 
 
 def test_short_still_or_untuned_trials_are_unassigned_and_a_lone_clear_one_is_a_map():
@@ -84,7 +97,7 @@ def test_short_still_or_untuned_trials_are_unassigned_and_a_lone_clear_one_is_a_
     trials[5] = replace(trials[5], end=1.0)
     found = analysis.find_maps(trials)
     assert found.labels.tolist() == [0, 0, -1, 1, 0, -1]
-    assert "Unassigned: trial 3, 6" in str(found)
+    assert "Unassigned (no map above chance): trial 3" in str(found)
 
 
 def test_cells_with_no_fields_have_no_map():

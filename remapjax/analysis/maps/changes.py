@@ -10,8 +10,9 @@ from remapjax.fields.measures import mean, ratio
 
 _LEAST_SECONDS = 0.1
 _HAS_FIELD = 0.5  # The correlation between two parts of one map.
-_CLEAR_OF_NOISE = 2.5  # The squared difference between two maps, over what noise alone would give.
-_WEAKEST = 0.05  # A field's variance, as a share of that of the strongest tenth of the cells.
+# Squared differences between two maps, over what noise alone would give.
+_CLEAR_OF_NOISE, _CLEAR_IN_RATE = 2.5, 9.0
+_WEAKEST = 0.05  # A field's variance, as a share of that of the strongest cells.
 _MOVED_BELOW, _RATE_FACTOR, _SWITCH_FACTOR, _FEWEST_FOR_GAIN = 0.5, 1.5, 5.0, 3
 
 
@@ -44,7 +45,8 @@ def changes(first: np.ndarray, second: np.ndarray) -> Changes:
     """Compare the `folds` of two maps, cell by cell."""
     rates = np.stack([first, second])
     rates = np.where(np.isfinite(rates).all(axis=(0, 1)), rates, np.nan)
-    levels, roots = mean(rates, axis=2).mean(axis=1), np.sqrt(rates)
+    by_fold, roots = mean(rates, axis=2), np.sqrt(rates)
+    levels = by_fold.mean(axis=1)
     centred = np.nan_to_num(roots - mean(roots, axis=2)[:, :, None])
     within = (centred[:, 0] * centred[:, 1]).sum(axis=1)
     has_field = ratio(within, (centred**2).sum(axis=2).mean(axis=1)) >= _HAS_FIELD
@@ -54,12 +56,24 @@ def changes(first: np.ndarray, second: np.ndarray) -> Changes:
 
     # A change of gain in all cells at once, as between two days of imaging, is no remapping.
     gain = np.median(levels[0, both] / levels[1, both]) if both.sum() >= _FEWEST_FOR_GAIN else 1.0
-    levels[1], roots[1] = gain * levels[1], np.sqrt(gain) * roots[1]
-    difference = np.nansum(np.diff(roots.mean(axis=1), axis=0) ** 2, axis=(0, 1))
-    noise = np.nansum(np.diff(roots, axis=1) ** 2, axis=(0, 1, 2)) / 4
+    by_fold[1], roots[1] = gain * by_fold[1], np.sqrt(gain) * roots[1]
     strength = (within * has_field).max(axis=0)
     judged = strength > _WEAKEST * np.quantile(strength, 0.95)
+    difference, noise = (np.nansum(x, axis=0) for x in _squares(roots))
     clear = judged & (difference > _CLEAR_OF_NOISE * noise)
-    rescaled = levels.max(axis=0) >= _RATE_FACTOR * levels.min(axis=0)
-    switched = clear & ~both & (levels.max(axis=0) >= _SWITCH_FACTOR * levels.min(axis=0))
-    return Changes(judged, clear & elsewhere, clear & rescaled & ~elsewhere & ~switched, switched)
+    # A mean rate gives one number for its noise, but in root rates all cells' noise is alike.
+    difference, noise = _squares(np.sqrt(by_fold))
+    rate_is_clear = judged & (difference > _CLEAR_IN_RATE * mean(np.where(judged, noise, np.nan)))
+
+    low, high = np.sort(by_fold.mean(axis=1), axis=0)
+    moved = clear & elsewhere
+    switched = rate_is_clear & ~both & (high >= _SWITCH_FACTOR * low)
+    return Changes(
+        judged, moved, rate_is_clear & (high >= _RATE_FACTOR * low) & ~moved & ~switched, switched
+    )
+
+
+def _squares(values: Float[np.ndarray, "2 2 *rest"]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the squared difference between two maps, and what their folds' noise would give."""
+    (a, b), (c, d) = values
+    return ((a + b - c - d) / 2) ** 2, ((a - b) ** 2 + (c - d) ** 2) / 4

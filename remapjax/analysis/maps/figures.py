@@ -36,7 +36,9 @@ def _trials(about: xr.Dataset, summary: Summary, similarity: np.ndarray) -> Figu
     image = matrix.imshow(
         similarity, style.MAP_COLOURS, vmin=0, extent=extent, aspect="auto", interpolation="nearest"
     )
-    figure.colorbar(image, ax=matrix, label="correlation of maps (diagonal: a trial's own halves)")
+    figure.colorbar(
+        image, ax=matrix, label="correlation of maps (blank: too little data to compare)"
+    )
     matrix.set(ylabel="trial")
     unsure = np.array(summary["confidence"], float) < text.SURE
     for label in np.unique(labels):

@@ -28,6 +28,8 @@ from remapjax.space.tracks import Layout
 
 _RESAMPLES, _MOST_MAPS_COMPARED = 100, 30
 _FAINT_GROUP, _FAINT_TRIAL = 1 / 3, 0.5  # As shares of the median trial's reliability.
+_RELATED = 0.5  # A lone trial that keeps this much with any other is no new map.
+_TURNOVER_OVERNIGHT = 0.1  # The share of the cells that came or went.
 _MOSTLY_RATES = 3  # Cells that only changed their rate, for each that moved.
 
 
@@ -109,12 +111,13 @@ def find_maps(
     correlations, reasons = similarity.correlations(), _unusable(similarity, tally)
     usable = np.flatnonzero(reasons == "")
     groups = _groups(correlations, similarity, usable, method)
-    reasons[np.setdiff1d(usable, np.concatenate([[], *groups]))] = "faint, and like no map"
-    days, found, parts = _days(given, tally), np.full(len(given), -1), groups
+    reasons[np.setdiff1d(usable, np.concatenate([[], *groups]))] = "in no clear map"
+    days, found = _days(given, tally), np.full(len(given), -1)
+    parts = [splitting.Part(group) for group in groups]
     if method == "linkage":
         parts = [x for group in groups for x in splitting.split(tally, correlations, days, group)]
-    for number, members in enumerate(sorted(parts, key=min)):
-        found[members] = number
+    for number, part in enumerate(sorted(parts, key=lambda part: part.trials[0])):
+        found[part.trials] = number
 
     report("resampling the cells")
     placed, fits, counts = np.flatnonzero(found >= 0), [], []
@@ -134,6 +137,11 @@ def find_maps(
         else None,
         "switches": _switches(found, given),
         "pairs": _pairs(tally, correlations, found),
+        "uneven": [
+            {"map": found[some[0]], "trials": some + 1, "similarity_kept": kept, "reason": reason}
+            for some, kept, reason in filter(None, (part.uneven for part in parts))
+        ],
+        "recordings_share_no_map": _share_no_map(found, given),
         "your_labels": _scored(found, given),
         "trials": _trials(given, tally, correlations, reasons),
         "cells": len(tally.cell_names),
@@ -185,21 +193,31 @@ def _groups(
         members = usable[labels == label]
         clarity = quality[labels == label].mean() / np.median(quality)
         if len(members) > 1:
-            is_map = clarity >= _FAINT_GROUP
+            is_map = (
+                clarity >= _FAINT_GROUP and similarity.resembles[np.ix_(members, members)].any()
+            )
         else:
-            is_map = clarity >= _FAINT_TRIAL and similarity.repeats[members[0]]
+            is_related = (grouping.kept(own)[labels == label, labels != label] >= _RELATED).any()
+            is_map = clarity >= _FAINT_TRIAL and similarity.repeats[members[0]] and not is_related
         if is_map:
             groups.append(members)
     return groups
 
 
 def _days(trials: list[Trial], tally: Tally) -> np.ndarray:
-    """Number the days: as given, or else by runs of trials with the same cells."""
+    """Number the days: as given, or else by runs of trials with much the same cells."""
     if any(trial.day is not None for trial in trials):
         return in_order([str(trial.day) for trial in trials])
-    runs = np.append(0, np.cumsum(np.diff(tally.present, axis=0).any(axis=1)))
+    turnover = np.diff(tally.present, axis=0).sum(axis=1) / tally.present[1:].sum(axis=1)
+    runs = np.append(0, np.cumsum(turnover >= _TURNOVER_OVERNIGHT))
     # Cells that come and go with every trial say nothing of days.
     return runs if 2 * runs[-1] < len(runs) else 0 * runs
+
+
+def _share_no_map(labels: np.ndarray, trials: list[Trial]) -> bool:
+    """Tell whether each of several recordings has its own maps, as ill-matched cells give."""
+    seen = {(x.recording.origin, n) for x, n in zip(trials, labels, strict=True) if n >= 0}
+    return len({origin for origin, _ in seen}) > 1 and len(seen) == len({n for _, n in seen})
 
 
 def _switches(labels: np.ndarray, trials: list[Trial]) -> list[Summary]:
@@ -228,7 +246,7 @@ def _pairs(tally: Tally, correlations: np.ndarray, labels: np.ndarray) -> list[S
         rows.append(
             {
                 "maps": [a, b],
-                "remapping": kind if kept >= grouping.UNRELATED else "global",
+                "remapping": "global" if kept < grouping.UNRELATED else kind if kept >= 0 else None,
                 "similarity_kept": kept,
                 "cells_judged": judged,
                 "share_moved": moved / judged if judged else None,

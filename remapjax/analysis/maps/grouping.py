@@ -15,6 +15,8 @@ from remapjax.fields.measures import mean
 Method = Literal["linkage", "crp"]
 UNRELATED = 1 / 3
 """Maps that keep less than this of their own reliability are unrelated."""
+DISTINCT = 0.75
+"""Those that keep less than this differ enough to say so."""
 _DRIFTED, _NEAREST_SHARE, _FEWEST_NEAREST = 0.4, 0.1, 6
 _FAINTEST = 0.02
 
@@ -52,7 +54,7 @@ def holds(correlations: Float[np.ndarray, "trials trials"], labels: np.ndarray) 
     # A map may drift, so a trial is set against the better half of each map's trials.
     fits = np.column_stack([_upper_mean(alike[:, x] / roots[x]) for x in members.T])
     own, other = fits[members], np.fmax.reduce(np.where(members, np.nan, fits), 1, initial=0)
-    return np.where(np.isnan(own), other < UNRELATED, (own >= UNRELATED) & (own > other))
+    return np.where(np.isnan(own), other < DISTINCT, (own >= UNRELATED) & (own > other))
 
 
 def _upper_mean(values: np.ndarray) -> np.ndarray:

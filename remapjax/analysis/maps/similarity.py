@@ -41,7 +41,7 @@ class Similarity(NamedTuple):
         """Compare every pair of trials, and the halves of each."""
         count, _, bins, cells = tally.activity.shape
         visited = np.array([tally.smoother.has(x, _LEAST_SECONDS) for x in tally.seconds.sum(1)])
-        twice = (tally.seconds > 0).all(axis=1)
+        twice = tally.seconds.min(axis=1) > 0
         maps, halves = np.zeros((count, cells, bins), np.float32), np.zeros((3, count, cells))
         for n, (activity, seconds) in enumerate(zip(tally.activity, tally.seconds, strict=True)):
             maps[n] = _centred(tally, activity.sum(0), seconds.sum(0), visited[n], n).T

@@ -1,75 +1,93 @@
 """Finding partial and rate remapping among related trials, and telling it from drift."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from remapjax.analysis.maps import changes
+from remapjax.analysis.maps.grouping import DISTINCT
 from remapjax.analysis.maps.tally import Tally
 from remapjax.fields.measures import mean
 
-_FEWEST_TRIALS = 2  # On each side: a subtle change must be seen twice.
-# Rates vary from day to day within one map far more than places do.
-_FEWEST_CHANGED, _LEAST_SHARE_MOVED, _LEAST_SHARE_CHANGED = 10, 0.15, 1 / 3
-_SUDDEN, _UNEVEN = 0.7, 0.5  # As shares of the difference that a split makes.
+# The least number of cells, and share of them. Rates vary within one map far more than places do.
+_MOVED, _FEW_MOVED, _CHANGED = (10, 0.15), (5, 0.25), (10, 1 / 3)
+_MOVED_IN_ONE_TRIAL = 10, 0.25
+_SUDDEN, _UNEVEN = 0.7, 0.5  # As shares of the difference that a cut makes.
 _DIRECTIONS, _ROUNDS = 3, 10
 _RECURS = 5  # Switches: more than the slow waves that drift makes along those directions.
 
 
+class Part(NamedTuple):
+    """One map.
+
+    Attributes:
+        trials: Their numbers.
+        uneven: Some of them that differ from the rest, the similarity that they keep, and why
+            they are not a map of their own; or None.
+    """
+
+    trials: np.ndarray
+    uneven: tuple[np.ndarray, float, str] | None = None
+
+
 def split(
     tally: Tally, correlations: np.ndarray, days: np.ndarray, trials: np.ndarray
-) -> list[np.ndarray]:
+) -> list[Part]:
     """Cut some trials into the maps between which many cells change, and suddenly."""
-    if len(trials) < 2 * _FEWEST_TRIALS:
-        return [trials]
-    alike = _levelled(correlations[np.ix_(trials, trials)])
-    for side in _candidates(alike):
+    own, passed_over = correlations[np.ix_(trials, trials)], []
+    for side in _candidates(own):
+        alike, parts = _levelled(own, side), (trials[side], trials[~side])
         if _is_drift(alike, side, trials, days[trials]):
-            continue
-        parts = trials[side], trials[~side]
-        found = changes.changes(*(changes.folds(tally, part) for part in parts))
-        if _is_widespread(found, int(np.diff(side).sum()) > 1):
-            return [own for part in parts for own in split(tally, correlations, days, part)]
-    return [trials]
+            reason = "it looks like drift"
+        elif _is_widespread(changes.changes(*(changes.folds(tally, x) for x in parts)), side):
+            return [part for x in parts for part in split(tally, correlations, days, x)]
+        else:
+            reason = "too few cells clearly changed"
+        if (kept := float(mean(alike[np.ix_(side, ~side)].ravel()))) < DISTINCT:
+            passed_over.append((min(parts[::-1], key=len), kept, reason))
+    return [Part(trials, passed_over[0] if passed_over else None)]
 
 
-def _is_widespread(found: changes.Changes, recurs: bool) -> bool:
-    """Tell whether enough cells changed. One that just comes or goes may be a recording fault."""
-    judged, moved, rate, switched = map(np.count_nonzero, found)
-    changed = moved + rate + (switched if recurs else 0)
-    is_many = moved >= _LEAST_SHARE_MOVED * judged or changed >= _LEAST_SHARE_CHANGED * judged
-    return bool(changed >= _FEWEST_CHANGED and is_many)
-
-
-def _levelled(correlations: np.ndarray) -> np.ndarray:
-    """Divide by the best fit of one shared map, which takes out how noisy each trial is."""
-    alike = correlations.copy()
-    np.fill_diagonal(alike, np.nan)
-    known, loadings = np.isfinite(alike), np.ones(len(alike))
-    for _ in range(_ROUNDS):
-        fitted = np.nan_to_num(alike) @ loadings / np.maximum(known @ loadings**2, 1e-9)
-        loadings = np.sqrt(loadings * np.maximum(fitted, 0.01))
-    return alike / np.outer(loadings, loadings)
-
-
-def _candidates(alike: np.ndarray) -> Iterator[np.ndarray]:
+def _candidates(correlations: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the best cut in two along each of the main directions in which the trials differ."""
-    count = len(alike)
-    sizes = np.arange(_FEWEST_TRIALS, count - _FEWEST_TRIALS + 1)
-    for places in np.linalg.eigh(np.nan_to_num(alike - 1))[1].T[::-1][:_DIRECTIONS]:
+    count = len(correlations)
+    has_halves, sizes = np.isfinite(correlations.diagonal()), np.arange(1, count)
+    alike = _levelled(correlations, np.zeros(count, bool))
+    directions = np.linalg.eigh(np.nan_to_num(alike - 1))[1].T[::-1][:_DIRECTIONS]
+    if count <= _DIRECTIONS:  # So few fit one map perfectly: try the least like the rest first.
+        directions = np.eye(count)[np.nansum(correlations, axis=1).argsort()[: count - 1]]
+    for places in directions:
         ordered = np.sort(places)
-        below = np.cumsum(ordered - ordered.mean())[sizes - 1]
-        yield places <= ordered[sizes[np.argmax(below**2 / (sizes * (count - sizes)))] - 1]
+        below = np.cumsum(ordered - ordered.mean())[:-1]
+        side = places <= ordered[np.argmax(below**2 / (sizes * (count - sizes)))]
+        # A trial alone is judged by its halves.
+        if all(x.sum() > 1 or has_halves[x].any() for x in (side, ~side)):
+            yield side
+
+
+def _levelled(correlations: np.ndarray, side: np.ndarray) -> np.ndarray:
+    """Divide by the best fit of one map to each side, which takes out how noisy each trial is."""
+    same, own = side[:, None] == side, np.eye(len(side), dtype=bool)
+    is_alone = same.sum(axis=1) == 1
+    known, loadings = np.isfinite(correlations) & same & (own == is_alone), np.ones(len(side))
+    within = np.where(known, correlations, 0)
+    for _ in range(_ROUNDS):
+        fitted = within @ loadings / np.maximum(known @ loadings**2, 1e-9)
+        loadings = np.sqrt(loadings * np.maximum(fitted, 0.01))
+    return np.where(own, np.nan, correlations / np.outer(loadings, loadings))
 
 
 def _is_drift(alike: np.ndarray, side: np.ndarray, order: np.ndarray, days: np.ndarray) -> bool:
     """Tell whether time alone accounts for how two sides differ."""
-    lags, known = np.abs(order[:, None] - order), np.isfinite(alike)
-    same = side[:, None] == side
+    switches = np.diff(side).sum()
+    if switches == 1 and not {*days[side]} & {*days[~side]}:  # It happened overnight.
+        return True
+    lags, known, same = np.abs(order[:, None] - order), np.isfinite(alike), side[:, None] == side
     within, across = same & known, ~same & known
     if not (within.any() and across.any()):
-        return True
-    contrast, switches = alike[within].mean() - alike[across].mean(), np.diff(side).sum()
+        return not across.any()
+    contrast = alike[within].mean() - alike[across].mean()
     totals, counts = np.bincount(lags[within], alike[within]), np.bincount(lags[within])
     seen = np.flatnonzero(counts)
     expected = np.interp(lags, seen, totals[seen] / counts[seen])
@@ -77,9 +95,17 @@ def _is_drift(alike: np.ndarray, side: np.ndarray, order: np.ndarray, days: np.n
     near = across & (lags <= np.quantile(lags[across], 0.25))
     if contrast <= 0 or mean((expected - alike)[near]) < _SUDDEN * contrast:
         return True
-    if switches >= _RECURS:
-        return False
-    # A step that seldom recurs must stand out from the others, and not be just a night.
+    # A step that seldom recurs must stand out from the others.
     other_steps = expected[lags == seen[0]].mean() - alike[within].mean()
-    overnight = switches == 1 and not {*days[side]} & {*days[~side]}
-    return bool(overnight or other_steps > _UNEVEN * contrast)
+    return bool(switches < _RECURS and other_steps > _UNEVEN * contrast)
+
+
+def _is_widespread(found: changes.Changes, side: np.ndarray) -> bool:
+    """Tell whether enough cells changed."""
+    judged, moved, rate, switched = map(np.count_nonzero, found)
+    # Cells that come or go just once suggest that the recording shifted, which changes rates too.
+    changed = moved + (rate + switched if np.diff(side).sum() > 1 else max(rate - switched, 0))
+    tests = [(moved, _MOVED), (moved, _FEW_MOVED), (changed, _CHANGED)]
+    if min(side.sum(), (~side).sum()) == 1:
+        tests = [(moved, _MOVED_IN_ONE_TRIAL)]
+    return any(count >= max(fewest, share * judged) for count, (fewest, share) in tests)

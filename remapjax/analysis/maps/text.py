@@ -1,10 +1,9 @@
 """The maps of some trials in words and tables. Maps count from 0, and trials from 1."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from remapjax._core.checks import listed
-from remapjax._core.words import Rows, Summary, causes, counted
+from remapjax._core.words import Rows, Summary, counted
 
 SURE = 0.9
 _MOST_PAIRS_PRINTED, _MOST_LISTED = 10, 8
@@ -33,8 +32,17 @@ def answer(summary: Summary) -> Iterator[str | Rows]:
     if unsure := [trial["name"] for trial, x in sureness if x is not None and x < SURE]:
         yield f"Unsure, with a confidence under {SURE:.0%}: trial {listed(unsure, _MOST_LISTED)}."
     if left := [trial for trial in trials if trial["unassigned_because"]]:
-        why = causes(Counter(f"({trial['unassigned_because']})" for trial in left))
-        yield f"Unassigned: trial {listed([x['name'] for x in left], _MOST_LISTED)}; {why}."
+        for reason in dict.fromkeys(trial["unassigned_because"] for trial in left):
+            names = [trial["name"] for trial in left if trial["unassigned_because"] == reason]
+            yield f"Unassigned ({reason}): trial {listed(names, _MOST_LISTED)}."
+    for part in summary["uneven"][:_MOST_LISTED]:
+        yield (
+            f"Map {part['map']} is uneven: the similarity kept between trial "
+            f"{listed(_runs(part['trials']), _MOST_LISTED)} and the rest is only "
+            f"{part['similarity_kept']:.2f}. It is not split, as {part['reason']}."
+        )
+    if summary["recordings_share_no_map"]:
+        yield "No map is in two recordings. Check that a name means the same cell in each of them."
     if scored := summary["your_labels"]:
         index = scored["adjusted_rand_index"]
         yield f"Your labels agree by {index:z.2f} (adjusted Rand index: 1 is alike, 0 is chance)."
@@ -88,7 +96,7 @@ def _pairs(summary: Summary) -> Rows:
         rows.append(
             (
                 "{} and {}".format(*pair["maps"]),
-                pair["remapping"],
+                pair["remapping"] or "not comparable",
                 _spelled(pair["similarity_kept"], "z.2f"),
                 f"{pair['cells_judged']:,}",
                 _spelled(pair["share_moved"], ".0%"),

@@ -31,12 +31,14 @@ def answer(summary: Summary) -> Iterator[str | Rows]:
     if controls.fits_anything(summary["cells"] - made["silent_cells"], made["bins"]):
         yield "So many cells could fit any values, whatever their fields: trust the held-out score."
     test = summary.get("against_shuffles", {})
-    if test.get("beats_shuffles") is not None:
+    if test.get("beats_shuffles"):
+        yield "On held-out time they do clearly better than the same cells shuffled in time."
+    elif test.get("below_every_shuffle"):
+        yield "On held-out time they do better than every shuffle in time, but by no clear margin."
+    elif test.get("real") is not None:
         yield (
-            "On held-out time they do clearly better than the same cells shuffled in time."
-            if test["beats_shuffles"]
-            else "On held-out time they do no better than the same cells shuffled in time, so "
-            "this says nothing about their fields."
+            "On held-out time they do no better than the same cells shuffled in time, so this "
+            "says nothing about their fields."
         )
     if (fit := summary.get("returns_explained")) is not None:
         poor = ", so it is a poor model of this animal" if fit < _POOR_CHAIN else ""

@@ -162,7 +162,7 @@ def _draw_similarity(panel: Axes, dataset: xr.Dataset) -> None:
         slant = 40 if sum(map(len, names)) > 30 else 0
         panel.set_xticks(range(len(names)), [*map(style.text, names)], rotation=slant)
     panel.set(xlabel="session", ylabel="similarity kept, with its 95% interval")
-    panel.legend(loc="lower left")
+    panel.legend(loc="best")
 
 
 def _draw_tuning(panel: Axes, dataset: xr.Dataset, name: str) -> None:

@@ -57,6 +57,8 @@ def remapping_table(sessions: Summary) -> Rows:
     for name, made in sessions.items():
         counts = "cells", "cells_correlated", "cells_switched_on", "cells_switched_off"
         verdict = {True: "yes", False: "no", None: "cannot tell"}[made["remapped"]]
+        if verdict == "no" and made["similarity_kept"][1] < REMAPPED_BELOW:
+            verdict = "unsure"
         kept = supported(*made["similarity_kept"])
         rows.append((name, kept, verdict, *(f"{made[key]:,.0f}" for key in counts)))
     return Rows(rows, "Pre and post maps, as a share of the similarity of halves of one phase")
@@ -115,8 +117,8 @@ def _cautions(sessions: Summary) -> Iterator[str]:
     tests = {name: made.get("against_shuffles", {}).values() for name, made in sessions.items()}
     if noise := [x for x, both in tests.items() if {y["beats_shuffles"] for y in both} == {False}]:
         yield (
-            "On held-out time the cells of neither phase do better than their shuffles"
-            f"{_which(noise, sessions)}, so a gain there says nothing about their fields."
+            "On held-out time the cells of neither phase do clearly better than their shuffles"
+            f"{_which(noise, sessions)}, so a gain there may say nothing about their fields."
         )
 
 
@@ -182,6 +184,12 @@ def _remapping(found: Summary, sessions: Summary) -> Iterator[str]:
             in_part = all(judged[name]["similarity_kept"][1] > _PARTLY for name in remapped)
             start = f"The cells {'partly ' if in_part else ''}remapped{_which(remapped, sessions)}"
         yield f"{start}: pre and post maps keep {share} of the similarity of halves of one phase."
+    shift = found["remapping"].get("shift_toward_goals", {})
+    if shift.get("p") is not None and shift["p"] <= ALPHA and shift["observed"] > 0:
+        yield (
+            f"Fields moved {100 * shift['observed']:.2g} cm toward the goals, which is more than "
+            f"toward decoy goals (p = {p_value(shift['p'])})."
+        )
     cells, used, on, off = (
         round(sum(made[key] for made in sessions.values()))
         for key in ("cells", "cells_correlated", "cells_switched_on", "cells_switched_off")
