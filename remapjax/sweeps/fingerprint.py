@@ -102,16 +102,23 @@ class Program:
         jax_itself = version("jax"), jax.config.values.get("jax_threefry_partitionable")
         self.digest = _joined(jax_itself, outputs, self._results(jaxpr, arguments))
 
-    def _results(self, closed: Any, arguments: Sequence[str] | None = None) -> list[str]:
-        """Return the hash of each result, given those of the arguments, or by their places."""
+    def _results(
+        self, closed: Any, names: Sequence[str] = (), *, inline: bool = False
+    ) -> list[str]:
+        """Return the hash of each result, given the arguments' names, or by their places.
+
+        A call that is taken `inline` is given its operands' hashes, and leaves no trace of itself.
+        """
         jaxpr = getattr(closed, "jaxpr", closed)
         variables = [*jaxpr.constvars, *jaxpr.invars]
-        given = [*map(of_array, getattr(closed, "consts", ())), *(arguments or ())]
+        given = [*map(of_array, getattr(closed, "consts", ())), *names]
         given += map(str, range(len(variables) - len(given)))
         known = {
             var: _joined(name, var.aval.str_short())
             for var, name in zip(variables, given, strict=True)
         }
+        if inline:
+            known.update(zip(jaxpr.invars, names, strict=True))
 
         def read(var: Any) -> str:
             return (
@@ -126,7 +133,9 @@ class Program:
             acts = any("Debug" not in type(effect).__name__ for effect in eqn.effects)
             if eqn.primitive.name in _CALLS and not acts:
                 body = next(x for x in eqn.params.values() if hasattr(x, "eqns"))
-                known.update(zip(eqn.outvars, self._results(body, operands), strict=True))
+                known.update(
+                    zip(eqn.outvars, self._results(body, operands, inline=True), strict=True)
+                )
                 continue
             operation = _joined(self._operation(eqn), operands)
             effects = _joined(effects, operation) if acts else effects

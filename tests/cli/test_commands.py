@@ -30,7 +30,7 @@ def test_learn_on_a_simulated_rat_resumes_and_redraws(command, tmp_path):
 
     words = command("learn", "--out", tmp_path, *SMALL)
     assert "simulated" in words
-    assert f"{summary['relative_value_error']:.4g}" in words
+    assert f"removes {1 - summary['relative_value_error']:.0%}" in words
     assert command("plot", tmp_path, "--json") == summary
     command("learn", "--out", tmp_path, *SMALL, "--discount", 0.5, refused="discount is 0.9")
 
@@ -81,7 +81,7 @@ def test_the_command_line_s_defaults_are_the_library_s():
     config = vars(experiments.get("recorded-td").config)
     options = inspect.signature(cli.recording_commands.learn).parameters
     shared = {name: option.default for name, option in options.items() if name in config}
-    assert len(shared) == 10
+    assert len(shared) == 13
     assert shared.items() <= config.items()
 
 
@@ -168,7 +168,8 @@ def test_td_learning_s_other_policies_are_not_the_random_walk(policy):
 
     def chain(name):
         config = dataclasses.replace(experiment.config, policy=name, bin_size=0.1)
-        bins, _, found, rewards = experiment.prepare(config).inputs
+        bins, _, found, to_goals = experiment.prepare(config).inputs
+        rewards = np.exp(-0.5 * to_goals / config.reward_width**2).sum(axis=1)
         squares = ((bins[:, None] - bins) ** 2).sum(axis=-1)
         stride = found.stationary @ (found.to_matrix() * squares).sum(axis=1)
         return float(found.stationary @ rewards), stride

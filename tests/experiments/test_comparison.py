@@ -112,8 +112,11 @@ def test_one_session_gives_one_result_from_every_format(command, small_study, tm
         small_study.sessions[0],
         ["simulated = true", "[settings]", "num_decoys = 19", "match_sampling = false"],
     )
+    shift = (
+        1.005  # A .whl has no negative places. The rat starts on whole centimetres: bins' edges.
+    )
     for name, phase in ("pre", session.pre), ("post", session.post):
-        times, places = phase.frames.times, phase.frames.positions + 1
+        times, places = phase.frames.times, phase.frames.positions + shift
         trains = [train[train > 0] for train in phase.spike_times]
         cells = np.repeat(np.arange(len(trains)), list(map(len, trains)))
         write_nwb(tmp_path / f"{name}.nwb", times, places, trains)
@@ -128,7 +131,7 @@ def test_one_session_gives_one_result_from_every_format(command, small_study, tm
         lines += [
             "[[session]]",
             f'name = "{name}"',
-            f"goals = {(session.goals + 1).tolist()}",
+            f"goals = {(session.goals + shift).tolist()}",
             'cells = "same-numbers"',
             more,
         ]

@@ -20,7 +20,9 @@ def test_figures_show_the_means_and_mark_failures():
     )
     assert heat_map.collections[0].get_offsets().round().tolist() == [[2, 0]]
     _, second, diverged = figures["walk"].axes[0].lines
-    np.testing.assert_allclose(second.get_ydata(), means.walk.sel(drift=1, kind="down"), rtol=1e-5)
+    np.testing.assert_allclose(
+        second.get_ydata(), means.walk.sel(drift=1, kind=r"$\oops$"), rtol=1e-5
+    )
     assert "8 failed" in diverged.get_label()
 
 

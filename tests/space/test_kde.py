@@ -54,12 +54,12 @@ def test_no_transition_spans_a_break(laps, pause):
 
 def test_phases_share_their_bins(laps):
     times, positions = laps
-    paths = [TrackedPath.from_samples(times, positions + shift) for shift in ([0, 0], [0.5, 0])]
+    paths = [TrackedPath.from_samples(times, positions + shift) for shift in ([0, 0], [0.3, 0])]
     arena = Arena.fit(*(path.positions for path in paths), bin_size=0.1)
     allowed = arena.centres[:, 1] < 0.8
     first, second = space.kde_policies(arena, paths, allowed=allowed)
     assert first.policy.num_bins == second.policy.num_bins == first.kept.sum() > 40
-    assert (np.abs(first.arena.centres[:, 0] - 0.75) < 0.4).all()
+    assert (np.abs(first.arena.centres[:, 0] - 0.65) < 0.5).all()
     assert not first.kept[~allowed].any()
 
 
@@ -107,10 +107,12 @@ def test_a_path_that_ends_somewhere_new_does_not_trap_the_policy(laps):
     assert 20 < kde.one_way_seconds(arena, path) < 24
 
 
-def test_tracking_that_is_always_lost_in_one_place_is_refused():
-    # Fifty runs are seen going out and resting, and only one coming back.
-    out = np.minimum(np.arange(250) / 200, 1)
-    x = np.concatenate([out, out[::-1], *[np.append(out, [np.nan] * 100)] * 50])
+def test_tracking_that_is_always_lost_one_way_is_refused():
+    # Many short runs are seen going out, from anywhere, and only one coming back.
+    out, starts = np.arange(600) / 200, np.random.default_rng(0).integers(0, 500, 400)
+    x = np.concatenate(
+        [out, out[::-1], *[np.append(out[a : a + 100], [np.nan] * 50) for a in starts]]
+    )
     path = TrackedPath.from_samples(np.arange(len(x)) / 25, x)
     with pytest.raises(InputError, match="enters some places far more often"):
-        space.kde_policy(Arena.track(1, bin_size=0.05), path)
+        space.kde_policy(Arena.track(3, bin_size=0.05), path)

@@ -285,7 +285,7 @@ for edit in [
     ("td/kernel.py", "values[step + 1] - values[step]", "values[step + 1]"),
     ("td/update.py", "discounts * values[1:]", "values[1:]"),
     ("td/learner.py", "DIVERGENCE_FACTOR = 100.0", "DIVERGENCE_FACTOR = 10.0"),
-    ("space/rewards.py", "** 2).sum(axis=-1)", "** 4).sum(axis=-1)"),
+    ("space/walls.py", "** 2).sum(axis=-1)", "** 4).sum(axis=-1)"),
 ]:
     print(verdict(sys.argv[1], *edit))
 """
