@@ -133,7 +133,8 @@ def experiment(name: str) -> tuple[Callable[..., Any], Any]:
     config = found.config
     if hasattr(config, "num_sessions"):
         config = replace(config, num_sessions=1)
-    given = [recordings.simulate_study(num_sessions=1)] if name == "recorded-comparison" else []
+    takes_a_study = name in ("recorded-comparison", "recorded-remapping")
+    given = [recordings.simulate_study(num_sessions=1)] if takes_a_study else []
     traced = {key: getattr(config, key) for key, x in parameters(config).items() if x.traced}
 
     def one(key: Any, values: Any, inputs: Any) -> Any:

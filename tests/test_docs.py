@@ -34,6 +34,7 @@ def test_a_page_s_examples_run(page, tmp_path, monkeypatch):
         runpy.run_path("page.py", run_name="page")
 
 
+@pytest.mark.slow
 def test_the_example_experiment_runs_from_the_command_line(command, tmp_path):
     command(
         "run",

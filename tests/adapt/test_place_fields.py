@@ -25,6 +25,7 @@ REWARDS = np.asarray(space.gaussian_rewards(BOX, GOALS, width=0.05), float)
 TASK, LATTICE = adapt.Task.of(BOX, space.random_walk(BOX), REWARDS), fields.even_centres(BOX, 25)
 
 
+@pytest.mark.slow
 def test_objectives_match_the_td_functions_on_a_fitted_policy(float64, laps):
     disc = space.Arena.disc(1, bin_size=0.1)
     policy, arena, _ = space.kde_policy(

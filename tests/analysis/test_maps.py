@@ -150,6 +150,7 @@ def test_trials_that_cannot_be_compared_are_refused():
             analysis.find_maps(trials)
 
 
+@pytest.mark.slow
 def test_known_rooms_and_maps(real_data):
     scores, counts, whole = {}, {}, []
     for animal in "17894", "18024", "C12_M4", "C6_M4":

@@ -85,6 +85,7 @@ def test_the_command_line_s_defaults_are_the_library_s():
     assert shared.items() <= config.items()
 
 
+@pytest.mark.slow
 def test_td_learning_over_a_grid(command, tmp_path):
     file = tmp_path / "sweep.toml"
     file.write_text("num_updates = 9\nlearning_rate = [0.01, 50]\ngoals = [[0.5, 0.5]]\n")

@@ -116,6 +116,7 @@ def test_trials_from_start_to_goal_lead_to_the_next_start(real_data, bin_size):
 
 
 @pytest.mark.parametrize("rat", ["17894", "18024"])
+@pytest.mark.slow
 def test_other_rooms_remap_and_one_room_s_maps_correlate(real_data, rat):
     trials, rooms = known_maps(real_data, rat)
     config, found = conditions.ComparisonConfig(), []

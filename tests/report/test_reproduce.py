@@ -25,6 +25,7 @@ class Page(HTMLParser):
         self.texts.append(text.strip())
 
 
+@pytest.mark.slow
 def test_a_verdict_changes_when_its_effect_is_switched_off(command, tmp_path):
     out, small = tmp_path / "<b>a b", ("--only", "lever", "--set", "particles_per_count=8")
     found = command("reproduce", *small, "--out", out, "--json")

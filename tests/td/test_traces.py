@@ -98,6 +98,7 @@ def test_bad_input_is_refused(change, message):
         td.learn(jax.random.key(0), *TASK, **change)
 
 
+@pytest.mark.slow
 def test_an_experiment_sweeps_the_decay_from_given_weights():
     grid = {"trace_decay": [0, 1], "initial_weights": (3.0,), "bin_size": 0.2, "num_cells": 4}
     found = sweep(experiments.get("td-learning"), grid | {"num_updates": 3000}, seeds=8)
