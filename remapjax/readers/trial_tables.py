@@ -29,8 +29,8 @@ def read_trial_times(
         lacking = table.lines[np.isnan(times[-1])]
         require(not len(lacking), f"{source}, line {listed(lacking)}: a time is missing")
     texts = []
-    for names in _OTHERS:
-        column = _column(table, names, {"trial", "id", "no", "number"})
+    for others in _OTHERS:
+        column = _column(table, others, {"trial", "id", "no", "number"})
         given = [""] * len(table.lines) if column is None else table.texts(column).tolist()
         spellings = {text.casefold(): text for text in reversed(given)}
         texts.append([spellings[text.casefold()] or None for text in given])

@@ -102,7 +102,7 @@ def _is_drift(alike: np.ndarray, side: np.ndarray, order: np.ndarray, days: np.n
 
 def _is_widespread(found: changes.Changes, side: np.ndarray) -> bool:
     """Tell whether enough cells changed."""
-    judged, moved, rate, switched = map(np.count_nonzero, found)
+    judged, moved, rate, switched = (int(cells.sum()) for cells in found)
     # Cells that come or go just once suggest that the recording shifted, which changes rates too.
     changed = moved + (rate + switched if np.diff(side).sum() > 1 else max(rate - switched, 0))
     tests = [(moved, _MOVED), (moved, _FEW_MOVED), (changed, _CHANGED)]
