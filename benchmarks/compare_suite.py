@@ -62,7 +62,7 @@ def run_maps(quick: bool, hours: float) -> Result:
 
     from remapjax import recordings, space
 
-    seconds, rng = hours * (200 if quick else 3600), np.random.default_rng(0)
+    seconds, rng = hours * (900 if quick else 3600), np.random.default_rng(0)
     box = space.Arena.box(1.5, bin_size=0.05)
     positions = np.asarray(
         space.forage(jax.random.key(0), box, duration=seconds, frame_rate=FRAME_RATE)
