@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 from hypothesis import settings
+from jaxtyping import install_import_hook
 from scipy.io import savemat
 
 # On a GPU, every worker and every process that a test starts must find room.
@@ -21,6 +22,12 @@ if jax.__version_info__ < (0, 11):
     quicker += " --xla_cpu_use_fusion_emitters=false"
 os.environ["XLA_FLAGS"] = f"{quicker} {os.environ.get('XLA_FLAGS', '')}"
 jax.config.update("jax_numpy_rank_promotion", "raise")
+# Check the shapes in annotations. The readers have none, and checking their every cell is slow.
+SHAPED = "adapt agents analysis contexts experiments fields recordings space td _core.linalg"
+install_import_hook(
+    [f"remapjax.{name}" for name in SHAPED.split()],
+    "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",
+)
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
