@@ -14,6 +14,7 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Float, Int
 
 from remapjax._core import native
+from remapjax._core.checks import ArrayLike
 from remapjax._core.linalg import one_at_a_time, solve
 from remapjax._core.numerics import dot, materialise, take
 from remapjax.space import Policy
@@ -41,6 +42,24 @@ class Factors(NamedTuple):
         whole = (x[:, None] * y[None]).reshape(-1, x.shape[1])
         firing = whole if len(whole) == len(self.squares) else take(whole, self.squares)
         return materialise(firing if self.shadows is None else firing * self.shadows)
+
+    def power(self) -> Float[Array, " cells"]:
+        """Return each cell's squared rate, summed over the bins."""
+        if self.shadows is not None:
+            return (self.firing() ** 2).sum(axis=0)
+        if len(self.squares) == len(self.x) * len(self.y):
+            return (self.x**2).sum(axis=0) * (self.y**2).sum(axis=0)
+        floor = jnp.zeros(len(self.x) * len(self.y)).at[self.squares].set(1)
+        return (self.x**2 * dot(floor.reshape(len(self.x), -1), self.y**2)).sum(axis=0)
+
+    def with_constant(self, rate: ArrayLike) -> "Factors":
+        """Add a last cell that has this rate everywhere."""
+
+        def extended(factor: Array, value: ArrayLike) -> Array:
+            return jnp.pad(factor, ((0, 0), (0, 1)), constant_values=value)
+
+        shadows = None if self.shadows is None else extended(self.shadows, 1)
+        return Factors(extended(self.x, rate), extended(self.y, 1), self.squares, shadows)
 
 
 def squared_error(

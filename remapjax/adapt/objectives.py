@@ -24,6 +24,7 @@ from remapjax.td.update import after_updates, expected_update
 
 Objective = Callable[..., Float[Array, ""]]
 """A function of (cells, xy) centres, of one width or one for each cell, and perhaps of a key."""
+_FAINTEST = 0.01
 
 
 class Task(NamedTuple):
@@ -36,6 +37,7 @@ class Task(NamedTuple):
         policy: How the animal moves.
         rewards: (bins,).
         walls: What the fields must go round, if anything.
+        constant: The rate of one more cell, which fires everywhere, or None for no such cell.
     """
 
     xs: Any
@@ -44,10 +46,13 @@ class Task(NamedTuple):
     policy: Policy
     rewards: Any
     walls: Walls | None = None
+    constant: Any = None
 
     @classmethod
-    def of(cls, arena: Arena, policy: Policy, rewards: ArrayLike) -> "Task":
-        """Join an arena to a policy and rewards on its bins."""
+    def of(
+        cls, arena: Arena, policy: Policy, rewards: ArrayLike, *, constant: bool = False
+    ) -> "Task":
+        """Join an arena to a policy and rewards on its bins, with a constant feature if asked."""
         inputs.as_task(policy, rewards, 0.0)
         require(
             arena.num_bins == policy.num_bins,
@@ -59,13 +64,15 @@ class Task(NamedTuple):
             for low, count in zip(arena.origin, arena.mask.shape, strict=True)
         )
         squares = np.flatnonzero(arena.mask).astype(np.int32)
-        return cls(xs, ys, squares, policy, rewards, Walls.of(arena, pinholes=True))
+        walls = Walls.of(arena, pinholes=True)
+        return cls(xs, ys, squares, policy, rewards, walls, 1.0 if constant else None)
 
     def features(self, centres: ArrayLike, width: ArrayLike) -> Float[Array, "bins cells"]:
         """Return Gaussian fields of equal height, scaled together to a mean |psi|² of 1.
 
         Without that scale, wider fields would win by acting as a higher learning rate. No cell is
-        scaled alone, so to a learner one that leaves the arena falls silent.
+        scaled alone. One whose summed squared rate on the floor is under 0.01 is silent: no learner
+        could use so faint a tail, but the fixed point would count it in full.
         """
         firing = self._factors(centres, width).firing()
         power = (firing**2).sum() / len(firing)
@@ -84,17 +91,18 @@ class Task(NamedTuple):
         if self.walls is not None:
             detours = self.walls.added(jnp.arange(len(self.squares))[:, None], *centres.T[:, None])
             shadows = jnp.exp(-0.5 * detours / widths**2)
-        return fitness.Factors(x, y, jnp.asarray(self.squares), shadows)
+        fields = fitness.Factors(x, y, jnp.asarray(self.squares), shadows)
+        power = fields.power()
+        # Fields that are all too narrow for the bins are scaled up together, and so are usable.
+        is_faint = power < _FAINTEST * jnp.minimum(power.max(), 1)
+        fields = fields._replace(x=jnp.where(is_faint[None], 0, x))
+        return fields if self.constant is None else fields.with_constant(self.constant)
 
 
 def convergence_error(
     task: Task, *, discount: ArrayLike = 0.9, trace_decay: ArrayLike = 0.0
 ) -> QuickObjective:
-    """Return the paper's objective: the error at the TD fixed point. It is differentiable.
-
-    The fixed point ignores each cell's scale, so the faint tail of a field outside the arena counts
-    in full, until it underflows.
-    """
+    """Return the paper's objective: the error at the TD fixed point. It is differentiable."""
     rewards, discounts, decay, values = _solved(task, discount, trace_decay)
     policy = in_current_precision(task.policy)
 

@@ -213,13 +213,3 @@ def task_context(
         coords={"update": np.append(0, updates), "xy": ["x", "y"]},
         attrs={"data": "simulated" if simulated else "recorded"},
     )
-
-
-def updates_saved(before: xr.DataArray, after: xr.DataArray) -> xr.DataArray:
-    """Time two curves to 90% of the smaller drop. Curves can cross, so an early level misleads."""
-    curves = xr.concat([before, after], "curve")
-    late = curves["update"] >= curves["update"][-1] / 2
-    final = curves.isel(update=late.values).mean("update").max("curve", skipna=False)
-    above = (curves > 1 - 0.9 * (1 - final)).cumprod("update").shift(update=1)
-    updates = (above * curves["update"].diff("update")).sum("update")
-    return (updates[0] - updates[1]).where(final.notnull())

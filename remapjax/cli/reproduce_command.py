@@ -6,9 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from remapjax._core.words import Summary
+from remapjax._core.words import Summary, counted
 from remapjax.cli import text
-from remapjax.cli.options import Json, assignments
+from remapjax.cli.options import Json, Whole, assignments
 from remapjax.cli.sweep_commands import use_this_machine
 
 
@@ -18,6 +18,7 @@ def reproduce(
     full: bool = False,
     only: list[str] | None = None,
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    sample_seed: Whole = 0,
     json: Json = False,
 ) -> None:
     """Run every figure of both papers, and judge each claim in report.html. It resumes.
@@ -27,11 +28,13 @@ def reproduce(
     Args:
         out: The folder for the report, figures and Datasets. By default results/reproduce, or
             results/reproduce-full.
-        full: Use the paper's 200,000 updates for Figure 3, and five times the seeds elsewhere.
+        full: Judge each claim over 256 settings in place of 64. The worked examples get five
+            times the seeds, and Figure 3 the paper's 200,000 updates.
         only: An experiment to run, such as lever, or a Python file whose EXPERIMENT has claims.
             Repeatable; by default all.
         settings: NAME=V changes a parameter in every run that has it, such as attraction=0.
-            Repeatable; by default none.
+            It is then not sampled. Repeatable; by default none.
+        sample_seed: Another seed gives another sample of settings.
         json: Print the verdicts as JSON, and nothing else.
     """
     use_this_machine()
@@ -42,15 +45,27 @@ def reproduce(
         k.replace("-", "_"): literal(v) for k, v in assignments("--set", settings or []).items()
     }
     folder = out or Path("results/reproduce-full" if full else "results/reproduce")
-    found = report.reproduce(folder, full=full, only=only or (), settings=given, progress=True)
+    found = report.reproduce(
+        folder, full=full, only=only or (), settings=given, sample_seed=sample_seed, progress=True
+    )
     text.show(found, _in_words, json)
 
 
 def _in_words(found: Summary) -> Iterator[str]:
     if found["simulated"]:
         yield "On simulated data:"
-    for claim in found["claims"]:
-        passed = [trial["condition"] for trial in claim["trials"] if trial["passes"]]
-        where = f" ({'; '.join(passed)})" if 0 < len(passed) < len(claim["trials"]) else ""
-        yield f"  {claim['source']}: {claim['statement']}\n      {claim['verdict']}{where}"
+    for built_in, heading in (False, "What the model implies"), (True, "What was built in"):
+        if claims := [claim for claim in found["claims"] if claim["built_in"] == built_in]:
+            yield f"\n{heading}"
+        for claim in claims:
+            passed, tried = claim["settings_passed"], claim["settings_tried"]
+            names = ", ".join(split["parameter"] for split in claim["decided_by"])
+            yield f"  {claim['source']}: {claim['statement']}"
+            yield f"      {claim['verdict']}: passes in {passed} of {counted(tried, 'setting')}" + (
+                f", decided by {names}" if names else ""
+            )
+    if found["not_tested"]:
+        yield "\nWhat needs the animals' data, and is not tested here"
+    for claim in found["not_tested"]:
+        yield f"  {claim['source']}: {claim['statement']}"
     yield f"\nReport  {found['report']}"

@@ -2,7 +2,6 @@
 
 import base64
 import json
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ import xarray as xr
 from remapjax import experiments
 from remapjax._core.words import Rows, Summary
 from remapjax.report import verdicts
-from remapjax.sweeps import Experiment
+from remapjax.sweeps import Experiment, Range, Survey
 from remapjax.sweeps.config import parameters
 from remapjax.sweeps.summary import config_of
 
@@ -21,35 +20,45 @@ MAKER = "remapjax reproduce"
 
 
 class Section(NamedTuple):
-    """One run: its results, and the commands that redraw and recompute them."""
+    """One experiment of the report.
 
-    name: str
-    title: str
+    Attributes:
+        experiment: What was run.
+        survey: Over which settings.
+        dataset: The results of its worked example.
+        summary: Their summary.
+        claims: Each claim's entry in `claims.json`.
+        maps: The pictures of the claims' outcomes, by their number from 1.
+        commands: One redraws the example, and one computes it.
+    """
+
     experiment: Experiment
+    survey: Survey
     dataset: xr.Dataset
     summary: Summary
+    claims: list[Summary]
+    maps: Mapping[int, Path]
     commands: list[str]
 
 
-def render(
-    claims: Sequence[Summary],
-    sections: Sequence[Section],
-    full: bool,
-    partial: bool,
-    settings: Mapping[str, object],
-) -> str:
-    """Return the page."""
-    classes = {verdicts.HOLDS: "holds", verdicts.CONDITIONAL: "partly", verdicts.FAILS: "fails"}
+class Asked(NamedTuple):
+    """How this report differs from the default one. A `partial` one lacks some experiments."""
+
+    full: bool
+    partial: bool
+    settings: Mapping[str, object]
+    sample_seed: int
+
+
+def render(sections: Sequence[Section], asked: Asked) -> str:
+    """Return the page of `reproduce`."""
+    looks = {verdicts.HOLDS: "holds", verdicts.CONDITIONAL: "partly", verdicts.FAILS: "fails"}
     return _template("report.html").render(
         maker=MAKER,
-        claims=claims,
-        tally=Counter(claim["verdict"] for claim in claims),
-        classes=classes,
         sections=sections,
+        asked=asked,
+        looks=looks | {verdicts.OF_A_SIMULATION[verdict]: x for verdict, x in looks.items()},
         papers=all(experiments.built_in(section.dataset) for section in sections),
-        full=full,
-        partial=partial,
-        settings=settings,
         versions=json.loads(sections[0].dataset.attrs["versions"]),
     )
 
@@ -78,6 +87,7 @@ def _template(name: str) -> jinja2.Template:
     environment.filters |= {
         "spell": spell,
         "brief": _brief,
+        "span": _span,
         "picture": _picture,
         "parameters": lambda section: parameters_of(section.experiment, section.dataset),
     }
@@ -87,6 +97,12 @@ def _template(name: str) -> jinja2.Template:
 def spell(value: object) -> str:
     """Write a parameter's value as `--set` takes it."""
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+def _span(values: Range | list[object]) -> str:
+    if not isinstance(values, Range):
+        return " or ".join(f"{x:g}" if isinstance(x, float) else spell(x) for x in values)
+    return f"{values.low:g} to {values.high:g}" + (", evenly in log" if values.log else "")
 
 
 def _brief(value: float) -> str:

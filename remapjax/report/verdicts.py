@@ -1,76 +1,118 @@
-"""How a claim is judged from its measurements."""
+"""A claim's verdict, from its outcomes over a sample of settings and from its two controls."""
 
-from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 from scipy import stats
 
-from remapjax._core.checks import require
 from remapjax._core.words import Estimate, Summary
-from remapjax.sweeps import Claim, Trial
-from remapjax.sweeps.summary import estimate, without_diverged
+from remapjax.report import deciding, outcomes
+from remapjax.report.outcomes import Measured
+from remapjax.sweeps import Claim
+from remapjax.sweeps.summary import number, point_columns
 
 HOLDS, CONDITIONAL, FAILS = "holds", "holds under stated conditions", "does not hold"
+UNDECIDED, NOT_TESTED = "undecided", "not tested here"
+OF_A_SIMULATION = {
+    HOLDS: "seen in our simulation",
+    CONDITIONAL: "seen in our simulation, under stated conditions",
+    FAILS: "not seen in our simulation",
+    UNDECIDED: UNDECIDED,
+}
+MOST, FEW, _CONFIDENCE = 3 / 4, 1 / 4, 0.9
+_MOST_FALSE_PASSES, _SIGNIFICANT = 0.1, 0.05
 
 
-def judge(claim: Claim, datasets: Mapping[str, xr.Dataset]) -> Summary | None:
-    """Return a claim with its trials on each run, and its verdict; or None if it has no trial.
+class Judged(NamedTuple):
+    """A claim's entry in `claims.json`, and its outcome and first effect at each setting."""
 
-    Runs flagged as `diverged` are counted, and left out.
+    summary: Summary
+    outcomes: np.ndarray
+    effects: np.ndarray
 
-    A trial passes if the effect's 95% interval lies above the threshold, and that of its paired
-    difference from the control above 0. Where the effect is a share, the control's interval must
-    also lie below the threshold. The claim holds if all pass, and does not if none does.
-    """
-    trials = []
-    for run, whole in datasets.items():
-        dataset = without_diverged(whole)
-        left_out = whole.sizes.get("seed", 0) - dataset.sizes.get("seed", 0)
-        for trial in claim.trials(dataset):
-            require(isinstance(trial, Trial), "a claim's trials must yield or list each Trial")
-            effect, control = np.asarray(trial.effect), np.asarray(trial.control)
-            require(
-                effect.ndim == 1 and control.shape in ((), effect.shape),
-                f"a trial's effect and control must have one value for each seed or session, got "
-                f"shapes {effect.shape} and {control.shape}",
-            )
-            control = np.broadcast_to(control, effect.shape)
-            difference = effect.astype(float) - control
-            found: Summary = {
-                "effect": _interval(effect),
-                "control": _interval(control),
-                "difference": estimate(difference),
-            }
-            reason = _why_not(found, claim.threshold, share=effect.dtype == bool)
-            found |= {"passes": not reason, "reason": reason}
-            failed = int((~np.isfinite(difference)).sum())
-            counts = {"size": len(effect) + left_out, "failed": failed + left_out}
-            trials.append({"run": run, "condition": trial.condition, **found, **counts})
-    if not trials:
-        return None
-    passed = [trial["passes"] for trial in trials]
-    words = {
-        name: getattr(claim, name)
-        for name in ("source", "statement", "measure", "control", "threshold")
+
+def judge(claim: Claim, example: xr.Dataset, sample: xr.Dataset | None = None) -> Judged:
+    """Judge a claim over a sample of settings or, with none, on its worked example alone."""
+    dataset = example if sample is None else sample
+    trials = outcomes.measure(claim, dataset)
+    found, effects = outcomes.combined(trials), trials[0].effect.mean
+    counts = deciding.counts(found)
+    controls = {
+        "passed_with_the_effect_removed": _passes(claim, claim.removed and claim.removed(dataset)),
+        "passed_with_the_effect_planted": _passes(claim, claim.planted and claim.planted(dataset)),
     }
-    verdict = HOLDS if all(passed) else CONDITIONAL if any(passed) else FAILS
-    return words | {"verdict": verdict, "trials": trials}
+    verdict, doubt = verdict_of(counts["settings_passed"], len(found)), ""
+    if verdict == UNDECIDED:
+        doubt = "another sample of settings could give either of two verdicts"
+    if fault := _fault(*controls.values(), trials):
+        verdict, doubt = UNDECIDED, fault
+    controls["control_alone_passed"] = int(np.all([x.control_passes for x in trials], axis=0).sum())
+
+    settings = {name: dataset[name].values for name in point_columns(dataset)}
+    splits = deciding.splits(settings, found)
+    decisive = [split for split in splits if split.p <= _SIGNIFICANT]
+    # The map's axes: what decides the outcome and, failing that, what moves the effect.
+    by_effect = deciding.splits(settings, stats.rankdata(np.nan_to_num(effects, nan=-np.inf)))
+    words = "source", "statement", "measure", "control", "threshold", "built_in"
+    summary = {name: getattr(claim, name) for name in words} | {
+        "verdict": OF_A_SIMULATION[verdict] if claim.built_in else verdict,
+        "doubt": doubt,
+        **counts,
+        **controls,
+        "runs_per_setting": trials[0].size,
+        "failed_runs": int(np.max([trial.failed for trial in trials], axis=0).sum()),
+        "decided_by": [deciding.describe(x, settings[x.parameter], found) for x in decisive],
+        "map": list(dict.fromkeys(split.parameter for split in decisive + by_effect))[:2],
+        "trials": [_worked(trial) for trial in outcomes.measure(claim, example)],
+    }
+    return Judged(summary, found, effects)
 
 
-def _why_not(found: Summary, threshold: float, *, share: bool) -> str:
-    if found["effect"][1] is None or found["difference"][1] is None:
+def verdict_of(passed: int, tried: int) -> str:
+    """Say whether a claim holds in over three quarters of the settings, under a quarter, or between.
+
+    It is undecided if the share's 90% interval spans either border.
+    """
+    if tried == 1:
+        return HOLDS if passed else FAILS
+    _, low, high = outcomes.share_interval(passed, tried, _CONFIDENCE)
+    if low > MOST:
+        return HOLDS
+    if high < FEW:
+        return FAILS
+    return CONDITIONAL if low > FEW and high < MOST else UNDECIDED
+
+
+def _passes(claim: Claim, altered: xr.Dataset | None) -> int | None:
+    if altered is None:
+        return None
+    return int((outcomes.combined(outcomes.measure(claim, altered)) == outcomes.HOLDS).sum())
+
+
+def _fault(removed: int | None, planted: int | None, trials: list[Measured]) -> str:
+    """Say why this test cannot be trusted, if it cannot."""
+    untested = np.any([np.isnan(trial.difference.low) for trial in trials], axis=0)
+    if untested.mean() > FEW:
         return "too few runs succeeded"
-    if found["effect"][1] <= threshold:
-        return "not seen"
-    if found["difference"][1] <= 0:
-        return "seen, but no larger than in the control"
-    return "seen in the control too" if share and found["control"][2] >= threshold else ""
+    if removed is not None and removed > _MOST_FALSE_PASSES * len(untested):
+        return "its test passes with the effect removed"
+    if planted is not None and planted <= MOST * len(untested):
+        return "its test misses a planted effect"
+    return ""
 
 
-def _interval(values: np.ndarray) -> Estimate:
-    """Return the mean and its 95% interval: Wilson's for a share, and otherwise Student's."""
-    if values.dtype != bool or not len(values):
-        return estimate(values)
-    interval = stats.binomtest(int(values.sum()), len(values)).proportion_ci(method="wilson")
-    return Estimate(float(values.mean()), float(interval.low), float(interval.high))
+def _worked(trial: Measured) -> Summary:
+    intervals = {
+        name: Estimate(*(number(end[0]) for end in getattr(trial, name)))
+        for name in ("effect", "control", "difference")
+    }
+    outcome = int(trial.outcomes[0])
+    return {
+        "condition": trial.condition,
+        **intervals,
+        "passes": outcome == outcomes.HOLDS,
+        "outcome": outcomes.NAMES[outcome],
+        "size": trial.size,
+        "failed": int(trial.failed[0]),
+    }

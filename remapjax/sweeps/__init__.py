@@ -1,7 +1,7 @@
 """Running an experiment over seeds and settings. Nothing here knows any science."""
 
 from remapjax._core.words import Estimate, Rows
-from remapjax.sweeps.claims import Claim, Run, Trial
+from remapjax.sweeps.claims import Claim, Survey, Trial
 from remapjax.sweeps.config import parameter
 from remapjax.sweeps.devices import use_all_cores
 from remapjax.sweeps.engine import Sweep, sweep
@@ -19,8 +19,8 @@ __all__ = [
     "Prepared",
     "Range",
     "Rows",
-    "Run",
     "Slurm",
+    "Survey",
     "Sweep",
     "Trial",
     "described",

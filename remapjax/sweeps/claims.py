@@ -1,15 +1,22 @@
-"""What an experiment claims, and the runs on which `reproduce` judges that."""
+"""What an experiment claims, and the settings over which `reproduce` judges that."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import xarray as xr
 
 from remapjax._core.checks import ArrayLike
+from remapjax.sweeps.sampling import Range
+
+Alteration = Callable[[xr.Dataset], xr.Dataset]
 
 
 class Trial(NamedTuple):
-    """A claim's effect under one condition, and its control: a value for each seed or session."""
+    """Part of a claim's test: an effect and its control.
+
+    Each has one value for each seed or session, or one alone if it is exact. Booleans make a share.
+    Over sampled settings they also have the dimension `point`, so choose dimensions by name.
+    """
 
     condition: str
     effect: ArrayLike
@@ -24,8 +31,11 @@ class Claim(NamedTuple):
         statement: The claim.
         measure: What the effect is. The claim is that it lies above `threshold`.
         control: What the control is.
-        trials: Gives the trials of one run's results.
+        trials: Gives the trials of some results. The claim needs them all to pass.
         threshold: The effect's value if the claim is false.
+        removed: The negative control. It takes this effect alone out of some results.
+        planted: The positive control. It puts the effect in.
+        built_in: It depends on something that was built into the simulation, and not on a model.
     """
 
     source: str
@@ -34,25 +44,33 @@ class Claim(NamedTuple):
     control: str
     trials: Callable[[xr.Dataset], Iterable[Trial]]
     threshold: float = 0.0
+    removed: Alteration | None = None
+    planted: Alteration | None = None
+    built_in: bool = False
 
 
-class Run(NamedTuple):
-    """One setting of an experiment in the report of `reproduce`.
+class Survey(NamedTuple):
+    """How `reproduce` tries an experiment's claims: at its defaults, and over a sample of settings.
 
     Attributes:
-        title: Its heading.
-        order: The report goes from the lowest to the highest.
-        variant: Added to the experiment's name, to name this run's folder.
-        settings: What it changes from the defaults.
-        seeds: How many.
-        full_settings: What `--full` changes too.
+        title: Its heading in the report.
+        ranges: For each open parameter, a `Range` or a list of choices, and the reason for it.
+        seeds_per_setting: How many seeds each sampled setting gets.
+        outputs: Those that the claims read, with any `diverged`. If given, the sample computes
+            no others.
+        seeds: How many the defaults get, as the worked example.
         full_seeds: How many with `--full`.
+        full_settings: What `--full` changes too.
+        not_tested: Claims that only data could settle, each as its source and its statement.
+        order: The report goes from the lowest to the highest.
     """
 
     title: str
-    order: int = 100
-    variant: str = ""
-    settings: Mapping[str, object] = {}
+    ranges: Mapping[str, tuple[Range | list[Any], str]] = {}
+    seeds_per_setting: int = 24
+    outputs: Sequence[str] = ()
     seeds: int = 200
-    full_settings: Mapping[str, object] = {}
     full_seeds: int = 1000
+    full_settings: Mapping[str, object] = {}
+    not_tested: Sequence[tuple[str, str]] = ()
+    order: int = 100

@@ -9,7 +9,7 @@ import xarray as xr
 
 from remapjax._core.checks import count, require
 from remapjax._core.words import Rows, Summary
-from remapjax.sweeps.claims import Claim, Run
+from remapjax.sweeps.claims import Claim, Survey
 
 
 class Prepared(NamedTuple):
@@ -52,7 +52,7 @@ class Experiment:
         tables: `tables(dataset)` returns lists of rows by name, to be written as CSV.
         animation: `animation(dataset)` returns a Matplotlib animation, for `plot --animate`.
         claims: What `reproduce` judges.
-        runs: The settings that it judges them on; by default, 200 seeds of the config.
+        survey: The settings that it judges them over; by default, 200 seeds of the config.
         runs_per_core: The most runs that a CPU core takes at once. Lower it where one run is
             already a large batch, so that it stays in cache.
     """
@@ -72,7 +72,7 @@ class Experiment:
     tables: Callable[[xr.Dataset], Mapping[str, Sequence[Summary]]] | None = None
     animation: Callable[[xr.Dataset], Any] | None = None
     claims: Sequence[Claim] = ()
-    runs: Sequence[Run] = ()
+    survey: Survey | None = None
     runs_per_core: int = 1024
 
     def __post_init__(self) -> None:
@@ -90,9 +90,15 @@ class Experiment:
             require(
                 given is None or callable(given), f"{name} must be a function, got {given!r:.60}"
             )
-        for name, kind in ("claims", Claim), ("runs", Run):
-            fits = all(isinstance(item, kind) for item in getattr(self, name))
-            require(fits, f"{name} must be a list, each a remapjax.sweeps.{kind.__name__}")
+        fits = all(isinstance(claim, Claim) for claim in self.claims)
+        require(fits, "claims must be a list, each a remapjax.sweeps.Claim")
+        require(isinstance(self.survey, Survey | None), "survey must be a remapjax.sweeps.Survey")
+        for name, given in self.survey.ranges.items() if self.survey else ():
+            require(
+                type(given) is tuple and len(given) == 2 and isinstance(given[1], str),
+                f"the survey's {name} needs a range and its reason, such as "
+                f"(Range(0, 1), 'why'), got {given!r:.60}",
+            )
         count("runs_per_core", self.runs_per_core)
         for output, names in self.dims.items():
             require(

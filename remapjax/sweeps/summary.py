@@ -57,14 +57,6 @@ def each_setting(dataset: xr.Dataset) -> Iterator[tuple[Summary, xr.Dataset]]:
             yield {name: one[name].item() for name in swept_names(dataset)}, one
 
 
-def without_diverged(dataset: xr.Dataset) -> xr.Dataset:
-    """Drop the seeds of one setting that are flagged whole. A flag with more axes is left alone."""
-    flags = dataset.get("diverged")
-    return (
-        dataset.isel(seed=flags.values == 0) if flags is not None and flags.ndim == 1 else dataset
-    )
-
-
 def usable(dataset: xr.Dataset, name: str) -> xr.DataArray:
     """Return a variable in float64, with NaN for the runs that are flagged as `diverged`."""
     return dataset[name].astype(float).where(~_diverged(dataset))

@@ -69,11 +69,22 @@ def after_updates(
     def double(state: tuple[Array, ...], bit: Array) -> tuple[tuple[Array, ...], None]:
         weights, pull, push = state
         weights = jnp.where(bit, weights + push - dot(pull, weights), weights)
-        return (weights, 2 * pull - dot(pull, pull), 2 * push - dot(pull, push)), None
+        return (weights, *_twice(pull, push)), None
 
     bits = jnp.array([bit == "1" for bit in reversed(f"{updates:b}")])
     first: tuple[Array, ...] = jnp.zeros_like(push), pull, push
     return lax.scan(double, first, bits)[0][0]
+
+
+def after_doublings(
+    pull: Float[Array, "cells cells"], push: Float[Array, " cells"], count: int
+) -> Float[Array, "count cells"]:
+    """Return the weights of `after_updates` after 1, 2, 4 and so on."""
+    return lax.scan(lambda update, _: (_twice(*update), update[1]), (pull, push), length=count)[1]
+
+
+def _twice(pull: Array, push: Array) -> tuple[Array, Array]:
+    return 2 * pull - dot(pull, pull), 2 * push - dot(pull, push)
 
 
 def _of_one_step(

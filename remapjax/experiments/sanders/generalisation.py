@@ -9,20 +9,24 @@ import numpy as np
 import xarray as xr
 from jax import Array
 from jaxtyping import PRNGKeyArray
+from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from remapjax import contexts
-from remapjax._core.checks import require
+from remapjax._core.checks import ArrayLike, require
 from remapjax._core.words import Summary
 from remapjax.drawing import style
 from remapjax.experiments.sanders import shared
 from remapjax.experiments.sanders.shared import CONTROL, EFFECT
-from remapjax.sweeps import Claim, Prepared, Run, Trial, parameter
+from remapjax.sweeps import Claim, Prepared, Survey, Trial, parameter
+from remapjax.sweeps.config import with_values
 from remapjax.sweeps.summary import quantiles, spread
 
 _FIRST = 1.6, -0.1
 _MAP_AXIS, _LINE_AXIS = np.linspace(-4, 4, 33), np.linspace(-10, 10, 201)
+_OFFSETS = np.append(-np.geomspace(100, 1e-3, 100), np.geomspace(1e-3, 100, 100))
+_RAISED = "nothing", "concentration", "prior_rate", "prior_kappa"
 _CONTOUR = 2.0  # Nats below the peak.
 
 
@@ -47,6 +51,8 @@ def prepare(config: Config) -> Prepared:
         spread=["unequal", "equal"],
         feature_1=_MAP_AXIS,
         feature_2=_MAP_AXIS,
+        raised=[*_RAISED],
+        offset=_OFFSETS,
     )
 
 
@@ -59,7 +65,7 @@ def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
     def observe(cues: Array) -> tuple[Array, ...]:
         posterior = contexts.particle_filter(filter_key, cues, **config.filter())
         lines = cues.mean(axis=0)[None, None] + np.eye(2)[:, None] * _LINE_AXIS[:, None]
-        first, second = jax.vmap(_width)(posterior.log_odds_same(lines))
+        first, second = jax.vmap(_width, (0, None))(posterior.log_odds_same(lines), _LINE_AXIS)
         return posterior.log_odds_same(probes), first / second, posterior.cap_reached
 
     flat, round_ = (
@@ -67,7 +73,11 @@ def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
         for second in (config.narrow, config.wide)
     )
     early, late, control = observe(flat[:1]), observe(flat), observe(round_)
+    profiles = _first_profiles(config)
     return {
+        "first_profile": profiles,
+        "first_peak": profiles.max(axis=1),
+        "first_width": jax.vmap(_width, (0, None))(profiles, _OFFSETS),
         "cues": flat,
         "log_odds": jnp.stack([early[0], late[0]]),
         "width_ratio": jnp.array([[early[1], late[1]], [early[1], control[1]]]),
@@ -75,11 +85,28 @@ def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
     }
 
 
-def _width(log_odds: Array) -> Array:
+def _first_profiles(config: Config) -> Array:
+    """Return the exact log odds of joining the first observation, along a line through it.
+
+    There is a row for the settings as they are, and one with each parameter raised tenfold.
+    """
+    seconds = np.add(_FIRST, np.outer(_OFFSETS, [1, 0]))
+    pairs = np.stack(np.broadcast_arrays(_FIRST, seconds), axis=1)
+
+    def profile(factors: Array) -> Array:
+        raised = {x: getattr(config, x) * y for x, y in zip(_RAISED[1:], factors[1:], strict=True)}
+        model = with_values(config, raised).model()
+        return -jax.vmap(lambda pair: contexts.log_odds(pair, np.arange(2), **model))(pairs)
+
+    return jax.vmap(profile)(10 ** jnp.eye(len(_RAISED)))
+
+
+def _width(log_odds: Array, places: ArrayLike) -> Array:
     """Return the length of a line that lies within the contour, by linear interpolation."""
     height = log_odds - log_odds.max() + _CONTOUR
     low, high = jnp.minimum(height[:-1], height[1:]), jnp.maximum(height[:-1], height[1:])
-    return jnp.where(low > 0, 1, jnp.maximum(high, 0) / jnp.maximum(high - low, 1e-30)).sum()
+    inside = jnp.where(low > 0, 1, jnp.maximum(high, 0) / jnp.maximum(high - low, 1e-30))
+    return (inside * jnp.diff(places)).sum()
 
 
 def measure(dataset: xr.Dataset) -> Summary:
@@ -94,7 +121,11 @@ def measure(dataset: xr.Dataset) -> Summary:
 
 def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     """Draw one animal's log odds early and late, since the probability saturates."""
-    figure, (*maps, ratios) = shared.panels(dataset, "Generalisation", 3)
+    has_profiles = "first_profile" in dataset  # Stores of 0.2.0 have none.
+    figure, panels = shared.panels(dataset, "Generalisation", 4 if has_profiles else 3)
+    maps, ratios = panels[:2], panels[2]
+    if has_profiles:
+        _draw_profiles(panels[3], dataset["first_profile"])
     first = dataset.isel(seed=0)
     limits = Normalize(float(first["log_odds"].min()), float(first["log_odds"].max()))
     axes = first["feature_1"], first["feature_2"]
@@ -124,9 +155,35 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     return {"generalisation": figure}
 
 
-def _trials(dataset: xr.Dataset) -> Iterator[Trial]:
-    flat, round_ = dataset["width_ratio"].isel(after=-1).transpose("spread", "seed")
-    yield Trial(f"after {dataset['after'].values[-1]} observations", flat, round_)
+def _draw_profiles(panel: Axes, profiles: xr.DataArray) -> None:
+    near = profiles.sel(offset=slice(-4, 4))
+    for name, colour in zip(_RAISED, ("black", *style.PALETTE[1:]), strict=False):
+        words = "as set" if name == "nothing" else f"{name} x 10"
+        panel.plot(near["offset"], near.sel(raised=name), color=colour, label=words)
+    panel.set(title="After 1 observation, exactly", ylabel="log odds of joining it")
+    panel.set_xlabel("distance from it, in feature 1")
+    panel.legend(loc="lower center")
+
+
+def _takes_shape(dataset: xr.Dataset) -> Iterator[Trial]:
+    ratio, count = dataset["width_ratio"].isel(after=-1), dataset["after"].values[-1]
+    yield Trial(
+        f"after {count} observations", ratio.sel(spread="unequal"), ratio.sel(spread="equal")
+    )
+
+
+def _peak(dataset: xr.Dataset) -> Iterator[Trial]:
+    change = abs(dataset["first_peak"] - dataset["first_peak"].sel(raised="nothing"))
+    yield Trial("exact", change.sel(raised="concentration"), change.sel(raised="prior_rate"))
+
+
+def _spread(dataset: xr.Dataset) -> Iterator[Trial]:
+    growth = dataset["first_width"] / dataset["first_width"].sel(raised="nothing")
+    yield Trial("exact", growth.sel(raised="prior_rate"), growth.sel(raised="concentration"))
+
+
+def _as_set(values: xr.DataArray) -> xr.DataArray:
+    return values.sel(raised="nothing", drop=True)
 
 
 EXPERIMENT = shared.experiment(
@@ -136,20 +193,53 @@ EXPERIMENT = shared.experiment(
         "cues": ("visit", "feature"),
         "log_odds": ("after", "feature_1", "feature_2"),
         "width_ratio": ("spread", "after"),
+        "first_profile": ("raised", "offset"),
+        "first_peak": ("raised",),
+        "first_width": ("raised",),
     },
+    shared=("first_profile", "first_peak", "first_width"),
     name="generalisation",
     prepare=prepare,
     measure=measure,
     figures=figures,
-    runs=[Run("Sanders et al., Figure 1B", order=21)],
+    survey=Survey(
+        "Sanders et al., Figure 1B",
+        shared.PRIOR,
+        outputs=["width_ratio", "first_peak", "first_width"],
+        order=21,
+    ),
     claims=[
         Claim(
             "Sanders et al., Figure 1B",
             "With experience, a context takes the shape of its observations.",
-            "Width over height of the region that would join it, for a flat cloud",
-            "A round cloud",
-            _trials,
+            "the width over the height of the region that would join it, for a flat cloud",
+            "a round cloud",
+            _takes_shape,
             threshold=1,
+            removed=shared.altered("width_ratio", lambda x: x.sel(spread="equal", drop=True)),
+            planted=shared.altered(
+                "width_ratio", lambda x: 2 * x.sel(spread="equal", drop=True), spread="unequal"
+            ),
+        ),
+        Claim(
+            "Sanders et al., Figure 1B",
+            "The concentration sets the peak chance of joining a first observation.",
+            "the change in the peak log odds, when the concentration is raised tenfold",
+            "the prior's rate raised tenfold",
+            _peak,
+            threshold=0.1,
+            removed=shared.altered("first_peak", _as_set, raised="concentration"),
+            planted=shared.altered("first_peak", lambda x: _as_set(x) - 5, raised="concentration"),
+        ),
+        Claim(
+            "Sanders et al., Figure 1B",
+            "The prior sets how far that chance spreads.",
+            "the factor by which the peak of the log odds widens, when the prior's rate is raised tenfold",
+            "the concentration raised tenfold, which can only shift the log odds",
+            _spread,
+            threshold=1.1,
+            removed=shared.altered("first_width", _as_set, raised="prior_rate"),
+            planted=shared.altered("first_width", lambda x: 2 * _as_set(x), raised="prior_rate"),
         ),
     ],
 )

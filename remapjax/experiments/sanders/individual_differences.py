@@ -17,7 +17,7 @@ from remapjax._core.words import Summary
 from remapjax.drawing import style
 from remapjax.experiments.sanders import shared
 from remapjax.experiments.sanders.shared import draw_band, first_pair, share
-from remapjax.sweeps import Claim, Prepared, Run, Trial, parameter
+from remapjax.sweeps import Claim, Prepared, Survey, Trial, parameter
 from remapjax.sweeps.summary import config_of, spread
 
 
@@ -95,12 +95,10 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
 
 def _trials(dataset: xr.Dataset) -> Iterator[Trial]:
     remapped = (dataset["log_odds"] > 0).sum("pair").sortby("animal")
-    low, high = config_of(dataset)["concentration"] * remapped["animal"].values[[0, -1]]
-    lead = remapped.isel(animal=-1) - remapped.isel(animal=0)
-    if high > low:
-        yield Trial(
-            f"concentration {high:g} against {low:g}", *lead.transpose("enclosures", "seed")
-        )
+    least, most = remapped["animal"].values[[0, -1]]
+    lead = shared.rise(remapped, "animal")
+    condition = f"concentrations {most / least:g} times apart"
+    yield Trial(condition, *(lead.sel(enclosures=name) for name in shared.ENCLOSURES))
 
 
 EXPERIMENT = shared.experiment(
@@ -111,14 +109,25 @@ EXPERIMENT = shared.experiment(
     prepare=prepare,
     measure=measure,
     figures=figures,
-    runs=[Run("Sanders et al., individual differences", order=25)],
+    survey=Survey(
+        "Sanders et al., individual differences",
+        shared.PRIOR_AND_NOISE,
+        outputs=["log_odds"],
+        order=25,
+    ),
     claims=[
         Claim(
             "Sanders et al., text",
             "Animals with different concentrations remap differently after the same training.",
-            "Pairs of visits by which the highest concentration remaps sooner",
-            "Identical boxes",
+            "the pairs of visits by which the highest concentration remaps sooner than the lowest",
+            "identical boxes",
             _trials,
+            removed=shared.altered("log_odds", lambda odds: odds.mean("animal")),
+            planted=shared.altered(
+                "log_odds",
+                lambda odds: odds["pair"] - 25 + np.log(odds["animal"]),
+                enclosures="different",
+            ),
         ),
     ],
 )

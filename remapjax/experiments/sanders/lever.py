@@ -15,7 +15,7 @@ from remapjax._core.words import Summary
 from remapjax.drawing import style
 from remapjax.experiments.sanders import shared
 from remapjax.experiments.sanders.shared import CONTROL, EFFECT, draw_band, first_pair, share
-from remapjax.sweeps import Claim, Prepared, Run, parameter
+from remapjax.sweeps import Claim, Prepared, Survey, parameter
 from remapjax.sweeps.summary import spread
 
 
@@ -111,22 +111,39 @@ EXPERIMENT = shared.experiment(
     prepare=prepare,
     measure=measure,
     figures=figures,
-    runs=[Run("Sanders et al., Figure 2", order=22)],
+    survey=Survey(
+        "Sanders et al., Figure 2",
+        shared.PRIOR_AND_NOISE,
+        outputs=["log_odds", "control_log_odds", "field_divergence", "control_field_divergence"],
+        not_tested=[("Sanders et al.", "Rats' place cells remap as this model's beliefs do.")],
+        order=22,
+    ),
     claims=[
         Claim(
             "Sanders et al., Figure 2C",
             "One context explains a square and a circle at first, and two do later.",
-            "Share of animals whose odds cross",
-            "Identical boxes",
-            shared.beside_control("log_odds", lambda odds: (odds[:, 0] < 0) & (odds[:, -1] > 0)),
+            "the share of animals whose odds favour one after the first pair, and two after the last",
+            "identical boxes",
+            shared.beside_control(
+                "log_odds",
+                "exact odds",
+                lambda odds: (odds.isel(pair=0) < 0) & (odds.isel(pair=-1) > 0),
+            ),
             threshold=0.5,
+            removed=shared.altered("log_odds", lambda odds: odds.clip(max=-1)),
+            planted=shared.altered("log_odds", lambda odds: odds["pair"] - 1.5),
         ),
         Claim(
-            "Sanders et al., Figure 2A, in our model of the cells",
-            "So place fields in the two boxes diverge with experience.",
-            "Rise in the share of fields that differ",
-            "Identical boxes",
-            shared.beside_control("field_divergence", lambda share: share[:, -1] - share[:, 0]),
+            "After Sanders et al., Figure 2A",
+            "If fields move with the belief in a new context, they diverge with experience.",
+            "the rise in the share of fields that differ between the boxes",
+            "identical boxes",
+            shared.beside_control(
+                "field_divergence", "last pair against first", lambda x: shared.rise(x, "pair")
+            ),
+            removed=shared.altered("field_divergence", lambda x: x.isel(pair=-1, drop=True)),
+            planted=shared.altered("field_divergence", lambda x: x["pair"] / x.sizes["pair"]),
+            built_in=True,
         ),
     ],
 )

@@ -17,11 +17,12 @@ from remapjax._core.words import Summary
 from remapjax.drawing import style
 from remapjax.experiments.sanders import shared
 from remapjax.experiments.sanders.shared import CONTROL, EFFECT, draw_band, share
-from remapjax.sweeps import Claim, Prepared, Run, Trial
+from remapjax.sweeps import Claim, Prepared, Survey, Trial
 from remapjax.sweeps.summary import spread
 
 _MORPHS = np.arange(11) / 10
 _LOW, _HIGH = 0.05, 0.95
+_LEAST_CONTRAST, _GRADED, _ABRUPT = 0.1, 0.5, 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,8 +74,8 @@ def measure(dataset: xr.Dataset) -> Summary:
 
 
 def figures(dataset: xr.Dataset) -> dict[str, Figure]:
-    """Draw the morph at three stages, and the contrast between its ends at every stage."""
-    figure, (morphs, contrast) = shared.panels(dataset, "Morph", 2)
+    """Draw the morph at three stages, the contrast between its ends, and how abrupt it is."""
+    figure, (morphs, contrast, shape) = shared.panels(dataset, "Morph", 3)
     different, identical = (dataset.isel(enclosures=i) for i in range(2))
     halfway = int(np.abs(different["contrast"].median("seed").values - 0.5).argmin()) + 1
     stages = sorted({min(pairs, dataset.sizes["pair"]) for pairs in (5, halfway, 25)})
@@ -89,19 +90,69 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     contrast.set(
         xlabel="pairs of visits in pretraining", ylabel="contrast between the morph's ends"
     )
-    figure.legend(*contrast.get_legend_handles_labels(), loc="outside lower right", ncols=2)
+    first, last = _first_and_last(different["same_as_square"])
+    for values, colour, words in (
+        (first, style.ORANGE, "first seen"),
+        (last, style.GREEN, "at the end"),
+    ):
+        shape.hist(
+            values.dropna("seed"), np.linspace(0, 1, 21), color=colour, alpha=0.6, label=words
+        )
+    for border in _GRADED, _ABRUPT:
+        shape.axvline(border, color="black", lw=0.6, ls=":")
+    shape.set(title="Graded (left) to abrupt (right)", ylabel="animals")
+    shape.set_xlabel("share of the change in the steepest fifth of the morph")
+    shape.legend(loc="upper left")
+    figure.legend(*contrast.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return {"morph": figure}
 
 
-def _trials(dataset: xr.Dataset) -> Iterator[Trial]:
-    contrast, (few, many) = dataset["contrast"], (min(n, dataset.sizes["pair"]) for n in (5, 25))
-    growth = contrast.sel(pair=many) - contrast.sel(pair=few)
-    if many > few:
-        yield Trial(
-            f"{many} pairs of visits against {few}", *growth.transpose("enclosures", "seed")
-        )
+def _abruptness(same: xr.DataArray) -> xr.DataArray:
+    """Return the share of the change between the ends that the steepest fifth of the morph holds.
+
+    It is 0.2 for a straight line and 1 for a step, and NaN while the ends hardly differ.
+    """
+    contrast = -shared.rise(same, "morph")
+    steepest = (same - same.shift(morph=-2)).max("morph")
+    return (steepest / contrast.where(contrast >= _LEAST_CONTRAST)).clip(max=1)
 
 
+def _first_and_last(same: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    """Return the abruptness when the ends first differ, and after all the pretraining."""
+    abruptness = _abruptness(same)
+    first = abruptness.isel(pair=abruptness.notnull().argmax("pair"), drop=True)
+    return first.drop_vars("pair", errors="ignore"), abruptness.isel(pair=-1, drop=True)
+
+
+def _sharpens(dataset: xr.Dataset) -> Iterator[Trial]:
+    first, last = _first_and_last(dataset["same_as_square"])
+    growth = (last - first).fillna(0)
+    yield Trial(
+        "at the end, against first seen", *(growth.sel(enclosures=x) for x in shared.ENCLOSURES)
+    )
+
+
+def _spans_the_range(dataset: xr.Dataset) -> Iterator[Trial]:
+    abruptness = _abruptness(dataset["same_as_square"])
+    spans = (abruptness < _GRADED).any("pair") & (abruptness.isel(pair=-1) > _ABRUPT)
+    yield Trial(
+        "over all amounts of pretraining", *(spans.sel(enclosures=x) for x in shared.ENCLOSURES)
+    )
+
+
+def _one_shape(same: xr.DataArray) -> xr.DataArray:
+    """Keep each stage's two ends, and put the same step between them."""
+    return xr.where(same["morph"] < 0.5, *(same.isel(morph=end, drop=True) for end in (0, -1)))
+
+
+def _ever_steeper(same: xr.DataArray) -> xr.DataArray:
+    return (1 - np.tanh(same["pair"] * (same["morph"] - 0.5))) / 2
+
+
+_CONTROLS: dict[str, Any] = {
+    "removed": shared.altered("same_as_square", _one_shape, enclosures="different"),
+    "planted": shared.altered("same_as_square", _ever_steeper, enclosures="different"),
+}
 EXPERIMENT = shared.experiment(
     simulate,
     Config(),
@@ -110,14 +161,27 @@ EXPERIMENT = shared.experiment(
     prepare=prepare,
     measure=measure,
     figures=figures,
-    runs=[Run("Sanders et al., morphs", order=26)],
+    survey=Survey(
+        "Sanders et al., morphs", shared.PRIOR_AND_NOISE, outputs=["same_as_square"], order=26
+    ),
     claims=[
         Claim(
             "Sanders et al., prediction",
-            "How a morph remaps depends on the amount of pretraining.",
-            "Growth in the contrast between the morph's two ends",
-            "Identical boxes",
-            _trials,
+            "More pretraining makes a morph remap more abruptly.",
+            "the growth in the share of the change that the steepest fifth of the morph holds",
+            "identical boxes",
+            _sharpens,
+            **_CONTROLS,
+        ),
+        Claim(
+            "Sanders et al., prediction",
+            "Pretraining alone gives the whole range, from graded to abrupt.",
+            f"the share of animals in which the steepest fifth of the morph holds under "
+            f"{_GRADED:.0%} of the change at some stage, and over {_ABRUPT:.0%} at the end",
+            "identical boxes",
+            _spans_the_range,
+            threshold=0.5,
+            **_CONTROLS,
         ),
     ],
 )

@@ -17,11 +17,30 @@ from remapjax import contexts
 from remapjax._core.checks import ArrayLike, require
 from remapjax._core.words import Summary, pairs
 from remapjax.drawing import grid, style
-from remapjax.sweeps import Experiment, Prepared, Trial, parameter
+from remapjax.sweeps import Experiment, Prepared, Range, Trial, parameter
+from remapjax.sweeps.claims import Alteration
 from remapjax.sweeps.config import require_positive
-from remapjax.sweeps.summary import config_of, grid_axes, quantiles
+from remapjax.sweeps.summary import grid_axes, quantiles
 
 EFFECT, CONTROL = style.BLUE, style.GREY
+PRIOR: dict[str, tuple[Range | list[Any], str]] = {
+    "prior_kappa": (Range(1e-4, 1, log=True), "From a vague mean to one that is worth a visit"),
+    "prior_shape": (
+        Range(0.01, 2, log=True),
+        "From a vague spread to one that is worth four visits",
+    ),
+    "prior_rate": (
+        Range(0.001, 0.1, log=True),
+        "From a tenth of the scatter that one visit of sd 0.15 adds, to that of nine visits",
+    ),
+    "concentration": (
+        Range(1e-4, 1e-2, log=True),
+        "Tenfold either side of the paper's value, since it says that animals differ",
+    ),
+}
+PRIOR_AND_NOISE = PRIOR | {
+    "noise": (Range(0.1, 0.2), "A third either side of the paper's 0.15, which is not measured"),
+}
 _LEAST_CONCENTRATION = 1e-37  # A traced float32 holds no less.
 
 
@@ -123,16 +142,34 @@ def experiment(
 
 
 def beside_control(
-    name: str, reduce: Callable[[xr.DataArray], xr.DataArray]
+    name: str,
+    condition: str,
+    reduce: Callable[[xr.DataArray], xr.DataArray],
+    control: str = "control",
 ) -> Callable[[xr.Dataset], Iterator[Trial]]:
     """Make a claim's trial of a curve over visits, beside the control's curve."""
 
     def trials(dataset: xr.Dataset) -> Iterator[Trial]:
-        curves, noise = (dataset[name], dataset[f"control_{name}"]), config_of(dataset)["noise"]
-        condition = f"{curves[0].shape[1]} {curves[0].dims[1]}s, cue sd {noise:g}"
-        yield Trial(condition, *map(reduce, curves))
+        yield Trial(condition, reduce(dataset[name]), reduce(dataset[f"{control}_{name}"]))
 
     return trials
+
+
+def rise(curve: xr.DataArray, dim: str) -> xr.DataArray:
+    """Return a curve's last value less its first."""
+    return curve.isel({dim: -1}, drop=True) - curve.isel({dim: 0}, drop=True)
+
+
+def altered(name: str, change: Callable[[xr.DataArray], Any], **only: object) -> Alteration:
+    """Make a claim's control, which changes one variable: all of it, or only at some label."""
+
+    def alter(dataset: xr.Dataset) -> xr.Dataset:
+        values, chosen = dataset[name], xr.DataArray(True)
+        for dim, label in only.items():
+            chosen = chosen & (dataset[dim] == label)
+        return dataset.assign({name: values.where(~chosen, change(values))})
+
+    return alter
 
 
 def panels(dataset: xr.Dataset, title: str, count: int) -> tuple[Figure, list[Axes]]:

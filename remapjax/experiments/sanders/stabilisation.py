@@ -13,9 +13,10 @@ from matplotlib.figure import Figure
 
 from remapjax import contexts
 from remapjax._core.words import Summary
+from remapjax.drawing import style
 from remapjax.experiments.sanders import shared
 from remapjax.experiments.sanders.shared import CONTROL, EFFECT, draw_band
-from remapjax.sweeps import Claim, Prepared, Run, parameter
+from remapjax.sweeps import Claim, Prepared, Survey, parameter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +34,12 @@ def prepare(config: Config) -> Prepared:
 
 
 def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
-    """Follow an animal that accumulates its visits and, as the control, one that keeps the last."""
+    """Follow an animal in a new enclosure, and then for as long again, when it is familiar.
+
+    The `control_divergence` is that of an animal which keeps only its last visit.
+    """
     cue_key, filter_key = jax.random.split(key)
-    cues = config.noise * jax.random.normal(cue_key, (config.num_visits, 1))
+    cues = config.noise * jax.random.normal(cue_key, (2 * config.num_visits, 1))
     nodes, weights = np.polynomial.hermite_e.hermegauss(32)
     entropy = jnp.log(config.noise) + np.log(2 * np.pi * np.e) / 2
     naive = contexts.init(1, **config.filter())
@@ -50,12 +54,14 @@ def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
         forgetful, _ = contexts.step(filter_key, naive, cue)
         return state, (divergence(state), divergence(forgetful), jnp.exp(state.log_num_contexts()))
 
-    _, (learned, control, counts) = jax.lax.scan(visit, naive, cues)
+    _, found = jax.lax.scan(visit, naive, cues)
+    (learned, familiar), (control, _), (counts, _) = (jnp.split(values, 2) for values in found)
     return {
         "divergence": learned,
+        "familiar_divergence": familiar,
         "control_divergence": control,
         "split_probability": counts[:, 1:].sum(axis=1),
-        "cap_reached": contexts.binds(counts),
+        "cap_reached": contexts.binds(found[-1]),
     }
 
 
@@ -72,8 +78,10 @@ def measure(dataset: xr.Dataset) -> Summary:
 def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     """Draw the divergence, beside the probability of a split, which does not fall."""
     figure, (error, split) = shared.panels(dataset, "Stabilisation", 2)
-    draw_band(error, dataset["control_divergence"], CONTROL, "control: only the last visit")
-    draw_band(error, dataset["divergence"], EFFECT, "all visits so far")
+    draw_band(error, dataset["control_divergence"], style.ORANGE, "keeping only the last visit")
+    if "familiar_divergence" in dataset:  # Stores of 0.2.0 have none.
+        draw_band(error, dataset["familiar_divergence"], CONTROL, "control: a familiar enclosure")
+    draw_band(error, dataset["divergence"], EFFECT, "a new enclosure")
     error.set(title="Predictions settle", ylabel="KL from truth to prediction (nats)", yscale="log")
     error.legend(loc="lower left")
     draw_band(split, dataset["split_probability"], EFFECT)
@@ -84,21 +92,33 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
 EXPERIMENT = shared.experiment(
     simulate,
     Config(),
-    dict.fromkeys(["divergence", "control_divergence", "split_probability"], ("visit",)),
+    dict.fromkeys(
+        ["divergence", "familiar_divergence", "control_divergence", "split_probability"], ("visit",)
+    ),
     name="stabilisation",
     prepare=prepare,
     measure=measure,
     figures=figures,
-    runs=[Run("Sanders et al., maps stabilise", order=23)],
+    survey=Survey(
+        "Sanders et al., maps stabilise",
+        shared.PRIOR_AND_NOISE,
+        outputs=["divergence", "familiar_divergence"],
+        order=23,
+    ),
     claims=[
         Claim(
             "Sanders et al., text",
             "A map takes time to stabilise.",
-            "Fall in the divergence from truth to prediction (nats)",
-            "Only the last visit is kept",
+            "the fall in the divergence from truth to prediction, in a new enclosure (nats)",
+            "the same learner over as many more visits, in an enclosure that it knows",
             shared.beside_control(
-                "divergence", lambda divergence: divergence[:, 0] - divergence[:, -1]
+                "divergence",
+                "first visit against last",
+                lambda x: -shared.rise(x, "visit"),
+                "familiar",
             ),
+            removed=shared.altered("divergence", lambda x: x.isel(visit=-1, drop=True)),
+            planted=shared.altered("divergence", lambda x: 1 / x["visit"]),
         ),
     ],
 )

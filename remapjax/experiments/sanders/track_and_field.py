@@ -15,7 +15,14 @@ from remapjax import contexts
 from remapjax._core.words import Summary
 from remapjax.experiments.sanders import shared
 from remapjax.experiments.sanders.shared import CONTROL, EFFECT, draw_band, share
-from remapjax.sweeps import Claim, Prepared, Run, Trial, parameter
+from remapjax.sweeps import Claim, Prepared, Range, Survey, Trial, parameter
+
+_PAPERS = "normal_gamma_split_probability"  # Stores of 0.2.0 have none.
+_MODELS = {
+    _PAPERS: "The paper's model: heading as a number",
+    "split_probability": "Von Mises contexts",
+    "gaussian_split_probability": "Gaussians on (cos, sin)",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +31,9 @@ class Config(shared.ObserverConfig):
 
     sharpness: float = parameter(10.0, "Von Mises concentration of headings on the track")
     num_headings: int = parameter(100, "Headings observed")
+    seam: float = parameter(
+        90.0, "Angle from the track at which heading, as a number, wraps", "deg"
+    )
     POSITIVE = "sharpness", "num_headings"
 
 
@@ -34,7 +44,7 @@ def prepare(config: Config) -> Prepared:
 
 
 def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
-    """Observe headings as angles and, to show that it matters, as Gaussian (cos, sin) pairs."""
+    """Observe headings as numbers, as the paper's model does; as angles; and as (cos, sin)."""
     end_key, track_key, field_key, filter_key = jax.random.split(key, 4)
     shape, grid = (config.num_headings,), jnp.linspace(-np.pi, np.pi, 2001)
     density = jnp.exp(config.sharpness * (jnp.cos(grid) - 1))
@@ -49,7 +59,10 @@ def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
         angles = contexts.particle_filter(filter_key, headings, **circular)
         pairs = jnp.stack([jnp.cos(headings), jnp.sin(headings)], axis=1)
         gaussian = contexts.particle_filter(filter_key, pairs, **config.filter())
+        numbers = (headings - jnp.radians(config.seam)) % (2 * np.pi) - np.pi
+        paper = contexts.particle_filter(filter_key, numbers, **config.filter())
         return {
+            "normal_gamma_split_probability": shared.split_probability(paper),
             "headings": headings % (2 * np.pi),
             "split_probability": shared.split_probability(angles),
             "gaussian_split_probability": shared.split_probability(gaussian),
@@ -63,7 +76,12 @@ def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
 def measure(dataset: xr.Dataset) -> Summary:
     """Say how often each arena ends split."""
     track, field = (dataset.sel(arena=name).isel(observation=-1) for name in ("track", "field"))
-    return {
+    papers = {
+        f"share_of_{name}s_split_by_the_paper_s_model": share(arena[_PAPERS] > 0.5)
+        for name, arena in [("track", track), ("field", field)]
+        if _PAPERS in dataset
+    }
+    return papers | {
         "share_of_tracks_split": share(track["split_probability"] > 0.5),
         "share_of_fields_split": share(field["split_probability"] > 0.5),
         "share_of_fields_split_by_a_gaussian": share(field["gaussian_split_probability"] > 0.5),
@@ -72,49 +90,55 @@ def measure(dataset: xr.Dataset) -> Summary:
 
 def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     """Draw the headings, and the belief in a split under each likelihood."""
-    figure, (seen, circular, gaussian) = shared.panels(dataset, "Track and open field", 3)
+    models = {name: title for name, title in _MODELS.items() if name in dataset}
+    figure, (seen, *beliefs) = shared.panels(dataset, "Track and open field", 1 + len(models))
     for name, colour in ("field", CONTROL), ("track", EFFECT):
         arena = dataset.sel(arena=name)
         degrees = (np.degrees(arena["headings"][0]) + 90) % 360 - 90
         seen.hist(degrees, range(-90, 271, 15), color=colour, alpha=0.6, label=name)
-        draw_band(circular, arena["split_probability"], colour, name)
-        draw_band(gaussian, arena["gaussian_split_probability"], colour, name)
+        for panel, model in zip(beliefs, models, strict=True):
+            draw_band(panel, arena[model], colour, name)
     seen.set(title="One animal's headings", xlabel="heading (degrees)", ylabel="observations")
     seen.legend()
-    for panel, title in (circular, "Von Mises contexts"), (gaussian, "Gaussians on (cos, sin)"):
+    for panel, title in zip(beliefs, models.values(), strict=True):
         panel.set(title=title, ylabel="probability of more than one context")
     return {"track-and-field": figure}
 
 
 def _trials(dataset: xr.Dataset) -> Iterator[Trial]:
-    for prefix, condition in (
-        ("", "a circular likelihood"),
-        ("gaussian_", "Gaussians on (cos, sin)"),
-    ):
-        split = dataset[f"{prefix}split_probability"].isel(observation=-1) > 0.5
-        condition = f"{dataset.sizes['observation']} headings, {condition}"
-        yield Trial(condition, split.sel(arena="track"), split.sel(arena="field"))
+    split = dataset[_PAPERS].isel(observation=-1) > 0.5
+    condition = f"after {dataset.sizes['observation']} headings"
+    yield Trial(condition, split.sel(arena="track"), split.sel(arena="field"))
 
 
 EXPERIMENT = shared.experiment(
     simulate,
     Config(),
-    dict.fromkeys(
-        ["headings", "split_probability", "gaussian_split_probability"], ("arena", "observation")
-    ),
+    dict.fromkeys(["headings", *_MODELS], ("arena", "observation")),
     name="track-and-field",
     prepare=prepare,
     measure=measure,
     figures=figures,
-    runs=[Run("Sanders et al., tracks and open fields", order=24)],
+    survey=Survey(
+        "Sanders et al., tracks and open fields",
+        shared.PRIOR
+        | {
+            "sharpness": (Range(3, 30, log=True), "Headings with an sd of about 35 to 10 degrees"),
+            "seam": (Range(0, 90), "A track may lie at any angle to where the compass wraps"),
+        },
+        outputs=[_PAPERS],
+        order=24,
+    ),
     claims=[
         Claim(
             "Sanders et al., text",
             "Direction remaps a linear track, and not an open field.",
-            "Share of tracks that split",
-            "Open fields",
+            "the share of tracks that split, under the paper's Normal-Gamma model of heading",
+            "open fields",
             _trials,
             threshold=0.5,
+            removed=shared.altered(_PAPERS, lambda x: x.sel(arena="track", drop=True)),
+            planted=shared.altered(_PAPERS, lambda x: 1.0 * (x["arena"] == "track")),
         ),
     ],
 )

@@ -16,8 +16,8 @@ from remapjax._core.words import Summary
 from remapjax.drawing import style
 from remapjax.experiments.sanders import shared
 from remapjax.experiments.sanders.shared import CONTROL, EFFECT, draw_band, share
-from remapjax.sweeps import Claim, Prepared, Run, Trial, parameter
-from remapjax.sweeps.summary import config_of, spread
+from remapjax.sweeps import Claim, Prepared, Range, Survey, Trial, parameter
+from remapjax.sweeps.summary import spread
 
 _PROBES = np.arange(-24, 25) / 4
 
@@ -30,6 +30,7 @@ class Config(shared.ObserverConfig):
     narrow: float = parameter(0.1, "Standard deviation of the other")
     far_centre: float = parameter(-5.0, "Mean of the probed cue where it varies; elsewhere 0")
     num_visits: int = parameter(20, "Visits in training")
+    test_cue: float = parameter(2.0, "The probed cue's value in the test that the claim reads")
     POSITIVE = "wide", "narrow", "num_visits"
 
 
@@ -47,12 +48,17 @@ def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
 
     def observe(cues: Array) -> tuple[Array, Array]:
         posterior = contexts.particle_filter(filter_key, cues, **config.filter())
-        return posterior.log_odds_same(
-            np.column_stack([_PROBES, 0 * _PROBES])
-        ), posterior.cap_reached
+        probes = jnp.append(_PROBES, config.test_cue)
+        odds = posterior.log_odds_same(jnp.column_stack([probes, jnp.zeros_like(probes)]))
+        return odds, posterior.cap_reached
 
     odds, capped = jax.vmap(observe)(cues)
-    return {"cues": cues, "log_odds": odds, "cap_reached": capped.any()}
+    return {
+        "cues": cues,
+        "log_odds": odds[:, :-1],
+        "test_log_odds": odds[:, -1],
+        "cap_reached": capped.any(),
+    }
 
 
 def measure(dataset: xr.Dataset) -> Summary:
@@ -88,35 +94,44 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
 
 
 def _trials(dataset: xr.Dataset) -> Iterator[Trial]:
-    config = config_of(dataset)
-    wide, narrow, centre = (config[name] for name in ("wide", "narrow", "far_centre"))
-    cue = f"sd {wide:g} about {centre:g}, against {narrow:g} about 0"
-    for probe in 1, 2:
-        kept = dataset["log_odds"].sel(probe=probe) > 0
-        yield Trial(
-            f"a probe at {probe}, after {cue}",
-            kept.sel(training="varied"),
-            kept.sel(training="steady"),
-        )
+    kept = dataset["test_log_odds"] > 0
+    yield Trial("at the test cue", kept.sel(training="varied"), kept.sel(training="steady"))
 
 
 EXPERIMENT = shared.experiment(
     simulate,
     Config(),
-    {"cues": ("training", "visit", "cue"), "log_odds": ("training", "probe")},
+    {
+        "cues": ("training", "visit", "cue"),
+        "log_odds": ("training", "probe"),
+        "test_log_odds": ("training",),
+    },
     name="training-variance",
     prepare=prepare,
     measure=measure,
     figures=figures,
-    runs=[Run("Sanders et al., variance in training", order=27)],
+    survey=Survey(
+        "Sanders et al., variance in training",
+        shared.PRIOR
+        | {
+            "wide": (Range(1, 3), "From the wide cue of the paper's Figure 1B to three times that"),
+            "narrow": (Range(0.05, 0.3, log=True), "About the paper's narrow cues, 0.15 and 0.2"),
+            "far_centre": (Range(-5, 0), "From far off to the same mean as the steady training"),
+            "test_cue": (Range(0.5, 3), "From just outside the steady training to far outside it"),
+        },
+        outputs=["test_log_odds"],
+        order=27,
+    ),
     claims=[
         Claim(
             "Sanders et al., prediction",
-            "Variance in training controls later remapping.",
-            "Share of animals that keep their map after varied training",
-            "Steady training",
+            "A change that remaps after steady training keeps the map after varied training.",
+            "the share of animals that keep their map after varied training",
+            "steady training",
             _trials,
             threshold=0.5,
+            removed=shared.altered("test_log_odds", lambda x: x.sel(training="varied", drop=True)),
+            planted=shared.altered("test_log_odds", lambda x: (x["training"] == "varied") - 0.5),
         ),
     ],
 )

@@ -1,75 +1,128 @@
-"""What the paper says of its Figure 2, and the runs on which that is judged."""
+"""What the paper says of its Figure 2, and the settings over which that is judged."""
 
 from collections.abc import Callable, Iterator
 
+import numpy as np
 import xarray as xr
 
-from remapjax.analysis.learners import updates_saved
-from remapjax.sweeps import Claim, Run, Trial
-from remapjax.sweeps.summary import config_of, usable
+from remapjax.experiments.kuo import curves, open_settings
+from remapjax.sweeps import Claim, Survey, Trial
+from remapjax.sweeps.claims import Alteration
 
-EXTREMES, NEAR = 5, 0.12
-_USUAL = Run("Kuo et al., Figure 2", order=11, seeds=20, full_seeds=100)
-RUNS = [
-    _USUAL,
-    _USUAL._replace(
-        title=f"{_USUAL.title}, with a small population",
-        variant="small-population",
-        settings={"population": 20},
-    ),
-    _USUAL._replace(
-        title=f"{_USUAL.title}, with broad rewards",
-        variant="broad-rewards",
-        settings={"reward_width": 0.2},
-    ),
-]
+EXTREMES, NEAR, STAGES = 5, 0.12, ("before", "after", "control")
+SURVEY = Survey(
+    "Kuo et al., Figure 2",
+    open_settings.TASK | open_settings.SEARCH | open_settings.LEARNER,
+    seeds_per_setting=8,
+    outputs=[
+        *(f"{x}_{stage}" for x in ("distances", "centres", "noiseless_curve") for stage in STAGES),
+        *("goals", "diverged"),
+    ],
+    seeds=20,
+    full_seeds=100,
+    order=11,
+)
+_CONTROL = "the same search on random fitness"
 
 
-def _adaptation(
+def _trials(
     name: str, measure: Callable[[xr.DataArray, xr.DataArray], xr.DataArray]
 ) -> Callable[[xr.Dataset], Iterator[Trial]]:
-    """Try a measure of (before, after), beside the same search on random fitness."""
+    """Try a measure of (before, after), beside that of (before, control)."""
 
     def trials(dataset: xr.Dataset) -> Iterator[Trial]:
-        config, before = config_of(dataset), usable(dataset, f"{name}_before")
-        condition = f"population {config['population']}, rewards of sd {config['reward_width']:g} m"
-        ends = (usable(dataset, f"{name}_{stage}") for stage in ("after", "control"))
-        yield Trial(condition, *(measure(before, after) for after in ends))
+        before, *ends = (dataset[f"{name}_{stage}"].astype(float) for stage in STAGES)
+        yield Trial("after the search, against before", *(measure(before, end) for end in ends))
 
     return trials
 
 
-def _gathered(before: xr.DataArray, after: xr.DataArray) -> xr.DataArray:
-    return ((after < NEAR).sum("rank") - (before < NEAR).sum("rank")).where(after[:, 0] >= 0)
+def _altered(name: str, change: Callable[..., xr.DataArray]) -> Alteration:
+    """Replace a variable after the search by `change(before, after, control)`."""
+    return lambda dataset: dataset.assign(
+        {f"{name}_after": change(*(dataset[f"{name}_{stage}"] for stage in STAGES))}
+    )
+
+
+def _is_near(distances: xr.DataArray) -> xr.DataArray:
+    return distances["rank"] <= EXTREMES
+
+
+def _is_far(distances: xr.DataArray) -> xr.DataArray:
+    return distances["rank"] > distances.sizes["rank"] - EXTREMES
+
+
+def _distances(dataset: xr.Dataset, stage: str) -> xr.DataArray:
+    return np.sqrt(((dataset[f"centres_{stage}"] - dataset["goals"]) ** 2).sum("xy")).min("goal")
+
+
+def _started_near(dataset: xr.Dataset) -> xr.DataArray:
+    """Mark the five cells that start nearest to a reward."""
+    start = _distances(dataset, "before")
+    return start.copy(data=start.values.argsort().argsort() < EXTREMES)
+
+
+def _same_cells(dataset: xr.Dataset) -> Iterator[Trial]:
+    before, *ends = (_distances(dataset, x).where(_started_near(dataset)) for x in STAGES)
+    yield Trial("after the search, against before", *((before - end).mean("cell") for end in ends))
+
+
+def _with_those_at(place: Callable[[xr.Dataset], xr.DataArray]) -> Alteration:
+    return lambda dataset: dataset.assign(
+        centres_after=dataset["centres_after"].where(~_started_near(dataset), place(dataset))
+    )
 
 
 CLAIMS = [
     Claim(
         "Kuo et al., Figure 2a",
-        "Evolving for low TD error brings the nearest fields closer to the rewards.",
-        "How much closer the five nearest centres come (m)",
-        "Random fitness",
-        _adaptation("distances", lambda old, new: (old - new)[:, :EXTREMES].mean("rank")),
+        "After evolving for low TD error, the nearest fields lie closer to the rewards.",
+        "the fall in the five smallest distances to a reward, whichever cells have them (m)",
+        _CONTROL,
+        _trials("distances", lambda old, new: (old - new).where(_is_near(old)).mean("rank")),
+        removed=_altered("distances", lambda old, new, _: new.where(~_is_near(new), old)),
+        planted=_altered("distances", lambda old, new, _: new.where(~_is_near(new), 0)),
+    ),
+    Claim(
+        "Kuo et al., Figure 2a, read cell by cell",
+        "The fields that start nearest to the rewards move closer.",
+        "how much closer the five cells that start nearest come (m)",
+        _CONTROL,
+        _same_cells,
+        removed=_with_those_at(lambda dataset: dataset["centres_before"]),
+        planted=_with_those_at(lambda dataset: dataset["goals"].isel(goal=0)),
     ),
     Claim(
         "Kuo et al., Figure 2a",
-        "It sends the farthest fields further away.",
-        "How much further the five farthest centres go (m)",
-        "Random fitness",
-        _adaptation("distances", lambda old, new: (new - old)[:, -EXTREMES:].mean("rank")),
+        "Evolution sends the farthest fields further away.",
+        "the rise in the five largest distances to a reward (m)",
+        _CONTROL,
+        _trials("distances", lambda old, new: (new - old).where(_is_far(old)).mean("rank")),
+        removed=_altered("distances", lambda old, new, _: new.where(~_is_far(new), old)),
+        planted=_altered(
+            "distances",
+            lambda old, new, drift: new.where(~_is_far(new), np.maximum(old, drift) + 0.05),
+        ),
     ),
     Claim(
         "Kuo et al., Figure 2b",
-        "The centres gather at the rewards.",
-        f"Centres gained within {NEAR} m of a reward",
-        "Random fitness",
-        _adaptation("distances", _gathered),
+        "The fields gather at the rewards.",
+        f"the centres gained within {NEAR} m of a reward",
+        _CONTROL,
+        _trials("distances", lambda old, new: (new < NEAR).sum("rank") - (old < NEAR).sum("rank")),
+        removed=_altered("distances", lambda old, new, _: np.maximum(old, new)),
+        planted=_altered("distances", lambda old, *_: old / 2),
     ),
     Claim(
         "Kuo et al., text",
         "The evolved fields speed up learning.",
-        "Updates saved in reaching 90% of the smaller drop",
-        "Random fitness",
-        _adaptation("learning_curve", updates_saved),
+        curves.FASTER,
+        _CONTROL,
+        _trials("noiseless_curve", curves.percent_faster),
+        curves.LEAST_FASTER,
+        removed=_altered(
+            "noiseless_curve", lambda old, new, _: curves.rescaled(old, curves.end_of(new))
+        ),
+        planted=_altered("noiseless_curve", lambda old, *_: curves.hastened(old)),
     ),
 ]

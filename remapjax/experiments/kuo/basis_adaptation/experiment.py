@@ -16,21 +16,21 @@ from remapjax import adapt, fields, recordings, space, td
 from remapjax._core import checks
 from remapjax._core.checks import require
 from remapjax._core.words import Summary, pairs
-from remapjax.adapt.cross_entropy import require_elite
 from remapjax.adapt.objectives import Objective
 from remapjax.analysis.learners import BOX_GOALS, require_td_settings
-from remapjax.experiments.kuo.basis_adaptation.claims import CLAIMS, EXTREMES, NEAR, RUNS
+from remapjax.experiments.kuo import curves, open_settings
+from remapjax.experiments.kuo.basis_adaptation.claims import CLAIMS, EXTREMES, NEAR, STAGES, SURVEY
 from remapjax.experiments.kuo.basis_adaptation.figures import animation, figures
-from remapjax.space.rewards import bumps, require_width, squares_to_goals
+from remapjax.space.rewards import bumps, squares_to_goals
 from remapjax.sweeps import Experiment, Prepared, parameter
-from remapjax.sweeps.config import require_fields, require_positive
+from remapjax.sweeps.config import require_positive
 from remapjax.sweeps.summary import estimate, grid_axes, usable
 
 _MOST_FRAMES, _CURVE_POINTS, _CURVE_LENGTH = 50, 50, 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config:
+class Config(open_settings.SearchConfig):
     """Kuo et al., Figure 2: place fields evolve toward rewards, beside a random-fitness control."""
 
     objective: Literal["fixed-point", "expected", "sampled"] = parameter(
@@ -39,17 +39,8 @@ class Config:
     method: Literal["cross-entropy", "gradient"] = parameter("cross-entropy", "The search")
     adapt_widths: bool = parameter(False, "Adapt widths as well as centres")
     bounded: bool = parameter(False, "Keep centres within the arena's extent")
-    num_cells: int = parameter(25, "Number of place cells, spread evenly at first")
-    field_width: float = parameter(0.1, "Standard deviation of each field", "m")
-    population: int = parameter(50, "Members of each generation")
-    elite: float = parameter(0.2, "Share of them that the next is fitted to")
-    smoothing: float = parameter(0.7, "Weight of the new mean and variance")
-    spread: float = parameter(0.3, "The search's first standard deviation", "m")
-    num_generations: int = parameter(50, "Generations of cross-entropy, and of the control")
-    full_covariance: bool = parameter(False, "Fit correlations between coordinates")
     adam_rate: float = parameter(0.01, "Step size of the gradient method")
     num_steps: int = parameter(300, "Steps of the gradient method")
-    discount: float = parameter(0.9, "Discount for each step")
     trace_decay: float = parameter(0.0, "The lambda of TD(lambda)", static=True)
     learning_rate: float = parameter(0.01, "Step size of each update")
     steps_per_update: int = parameter(20, "Steps summed in one update: the paper's T")
@@ -57,15 +48,11 @@ class Config:
     goals: tuple[tuple[float, float], ...] = parameter(
         (), "Rewarded places: three by default, but a recording needs its own", "m"
     )
-    reward_width: float = parameter(0.05, "Standard deviation of each reward", "m")
-    bin_size: float = parameter(0.05, "Side of a bin", "m", static=True)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_td_settings(self)
-        require_positive(self, "field_width", "spread", "adam_rate")
-        require_fields(self, "above 0 and at most 1", lambda x: 0 < x <= 1, "elite", "smoothing")
-        require_width(self.reward_width, self.bin_size)
-        require_elite(self.elite, self.population)
+        require_positive(self, "adam_rate")
         require(
             (self.method, self.objective) != ("gradient", "sampled"),
             "the sampled objective has no gradient: use objective=expected",
@@ -97,6 +84,7 @@ def prepare(config: Config, recording: recordings.Recording | None = None) -> Pr
             "xy": ["x", "y"],
             "iteration": _frames(_iterations(config)),
             "update": np.append(0, updates),
+            curves.UPDATES: curves.doublings(_curve(config)[0]),
             "rank": np.arange(1, len(centres) + 1),
         },
         attrs={
@@ -132,7 +120,9 @@ def simulate(
     extent: Array,
 ) -> dict[str, Array]:
     """Adapt the fields, and as the control run the same search on random fitness."""
-    task = task._replace(rewards=bumps(to_goals, config.reward_width))
+    task = task._replace(
+        rewards=bumps(to_goals, config.reward_width), constant=config.constant_cell
+    )
     search_key, learner_key = jax.random.split(key)
     learner: dict[str, Any] = {
         "discount": config.discount,
@@ -154,13 +144,10 @@ def simulate(
         "adapt_widths": config.adapt_widths,
         "within": extent if config.bounded else None,
     }
-    names = "spread", "population", "elite", "smoothing", "num_generations", "full_covariance"
     if len(task.ys) == 1:  # On a track the error ignores y, which would only drift.
         along = extent[:2] if config.bounded else np.array([-np.inf, np.inf])
         start["within"] = jnp.append(along, jnp.tile(centres[0, 1], 2))
-    evolve = partial(
-        adapt.evolve_fields, search_key, **start, **{n: getattr(config, n) for n in names}
-    )
+    evolve = partial(adapt.evolve_fields, search_key, **start, **config.search())
     if config.method == "gradient":
         adam = optax.adam(config.adam_rate)
         search = adapt.descend_fields(
@@ -169,6 +156,7 @@ def simulate(
     else:
         search = evolve(objective=objective)
     control = evolve(objective=None)
+    values = td.true_values(task.policy, task.rewards, discount=config.discount)
 
     def judge(placed: adapt.Fields) -> dict[str, Array]:
         updates, every = _curve(config)
@@ -184,6 +172,7 @@ def simulate(
             "distances": jnp.sort(distances),
             "fixed_point_error": convergence.exact(*placed),
             "learning_curve": jnp.where(learned.diverged, jnp.nan, curve),
+            "noiseless_curve": curves.noiseless(config, *problem, values, updates),
             "learner_diverged": learned.diverged,
         }
 
@@ -194,7 +183,7 @@ def simulate(
     outputs = {
         f"{name}_{stage}": values[index]
         for name, values in judged.items()
-        for index, stage in enumerate(_STAGES)
+        for index, stage in enumerate(STAGES)
     }
     frames = _frames(_iterations(config))
     return outputs | {
@@ -214,21 +203,21 @@ def summary(dataset: xr.Dataset) -> Summary:
     result: Summary = {
         "policy": dataset.attrs["policy"],
         "failed_members": int(dataset["failed_members"].sum()),
-        "diverged_learners": int(sum(dataset[f"learner_diverged_{s}"].sum() for s in _STAGES)),
+        "diverged_learners": int(sum(dataset[f"learner_diverged_{s}"].sum() for s in STAGES)),
     }
     if result["failed_members"] or result["diverged_learners"]:
         result["advice"] = "lower learning_rate"
     if grid_axes(dataset):
         return result
     few = max(1, min(EXTREMES, dataset.sizes["rank"] // 2))
-    distances = {stage: usable(dataset, f"distances_{stage}") for stage in _STAGES}
+    distances = {stage: usable(dataset, f"distances_{stage}") for stage in STAGES}
     changes = {stage: distances[stage] - distances["before"] for stage in ("after", "control")}
     measures = {
         f"centres_within_{NEAR}_m": {
             stage: (x < NEAR).sum("rank").where(x[:, 0] >= 0) for stage, x in distances.items()
         },
         f"farthest_{few}_change_m": {s: x[:, -few:].mean("rank") for s, x in changes.items()},
-        "fixed_point_error": {s: usable(dataset, f"fixed_point_error_{s}") for s in _STAGES},
+        "fixed_point_error": {s: usable(dataset, f"fixed_point_error_{s}") for s in STAGES},
         f"nearest_{few}_change_m": {s: x[:, :few].mean("rank") for s, x in changes.items()},
     }
     for name, by_stage in measures.items():
@@ -238,17 +227,17 @@ def summary(dataset: xr.Dataset) -> Summary:
     return result
 
 
-_STAGES = "before", "after", "control"
 _JUDGED = {
     "centres": ("cell", "xy"),
     "widths": ("cell",),
     "distances": ("rank",),
     "learning_curve": ("update",),
+    "noiseless_curve": (curves.UPDATES,),
 }
 EXPERIMENT = Experiment(
     simulate,
     Config(),
-    {f"{name}_{stage}": dims for name, dims in _JUDGED.items() for stage in _STAGES}
+    {f"{name}_{stage}": dims for name, dims in _JUDGED.items() for stage in STAGES}
     | {
         "goals": ("goal", "xy"),
         "objective_error": ("iteration",),
@@ -263,6 +252,6 @@ EXPERIMENT = Experiment(
     figures=figures,
     animation=animation,
     claims=CLAIMS,
-    runs=RUNS,
+    survey=SURVEY,
     runs_per_core=2,
 )

@@ -36,10 +36,16 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
         f"{dataset.sizes['seed']:,} seeds, 95% intervals"
     )
     figure = style.new_figure(dataset, title, 12.5, 8)
-    panels = figure.subplot_mosaic("aabbcc;dddeee")
+    has_noiseless = "noiseless_curve_after" in dataset  # Stores of 0.2.0 have none.
+    panels = figure.subplot_mosaic("abc;def" if has_noiseless else "aabbcc;dddeee")
     for stage, (colour, words) in _STAGES.items():
         grid.draw_curve(panels["a"], dataset, f"distances_{stage}", colour, words)
         grid.draw_curve(panels["e"], dataset, f"learning_curve_{stage}", colour, words)
+        if has_noiseless:
+            grid.draw_curve(panels["f"], dataset, f"noiseless_curve_{stage}", colour, words)
+    if has_noiseless:
+        panels["f"].set(xscale="log", xlabel="update", ylabel="value error / error at w = 0")
+        panels["f"].set_title("The noiseless learner, from its first update")
     panels["a"].set(
         xlabel="cell, in order of distance", ylabel="distance to the closest reward (m)"
     )
@@ -64,7 +70,7 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     panels["d"].set(
         xlabel=steps, ylabel="objective: value error / error at w = 0", title="The search"
     )
-    for name in "abcde":
+    for name in panels:
         panels[name].legend(frameon=name in "bc")
     for name in "de":
         log_if_wide(panels[name])

@@ -1,93 +1,145 @@
-"""What the paper says of its Figure 3, and the simulated runs on which that is judged."""
+"""Figures 1 and 3 in a simulation that has attraction built in. It cannot speak for the rats."""
 
 from collections.abc import Callable, Iterator
 
+import numpy as np
 import xarray as xr
 
-from remapjax.analysis import effects
-from remapjax.analysis.learners import updates_saved
-from remapjax.recordings.study import PHASES
-from remapjax.sweeps import Claim, Run, Trial
-from remapjax.sweeps.summary import config_of
+from remapjax.experiments.kuo import curves, open_settings
+from remapjax.sweeps import Claim, Survey, Trial
+from remapjax.sweeps.claims import Alteration
 
-Trials = Callable[[xr.Dataset], Iterator[Trial]]
-_USUAL = Run(
-    "Kuo et al., Figures 1 and 3",
-    order=12,
+SURVEY = Survey(
+    "Kuo et al., Figures 1 and 3, with attraction built in",
+    open_settings.TASK | open_settings.LEARNER,
+    seeds_per_setting=1,  # These outputs are exact, and intervals are over sessions.
+    outputs=[
+        *("noiseless_curve", "rate_at_goals", "time_at_goals"),
+        *("control_noiseless_curve", "control_rate_at_goals", "other_goals_time_at_goals"),
+    ],
     seeds=10,
     full_seeds=10,
     full_settings={"num_updates": 200_000},
+    not_tested=[
+        ("Kuo et al., Figure 1", "After learning, rats' cells fire more near the rewards."),
+        ("Kuo et al., Figure 3a, c", "Rats' post fields give faster learning and a lower error."),
+        ("Kuo et al., Figure 3b", "In rats, that benefit needs the post policy."),
+    ],
+    order=13,
 )
-RUNS = [
-    _USUAL,
-    _USUAL._replace(
-        title="Kuo et al., Figure 3, with a long horizon",
-        variant="long-horizon",
-        settings={"discount": 0.99},
-    ),
-]
+_NO_ATTRACTION = "the same cells and paths, with no attraction"
 
 
-def _gain(dataset: xr.Dataset, variant: str, policy: str = "post") -> xr.DataArray:
-    return -effects.benefit(effects.over_learners(dataset, "error_drop", variant)).sel(
-        policy=policy
-    )
+def _phases(values: xr.DataArray, dim: str = "features") -> list[xr.DataArray]:
+    return [values.sel({dim: phase}, drop=True) for phase in ("pre", "post")]
 
 
-def _saving(dataset: xr.Dataset, variant: str) -> xr.DataArray:
-    curves = effects.over_learners(dataset, "relative_value_error", variant).sel(policy="post")
-    return updates_saved(*(curves.sel(features=phase, drop=True) for phase in PHASES))
-
-
-def _post_policy(measure: Callable[[xr.Dataset, str], xr.DataArray]) -> Trials:
+def _rise(name: str, dim: str, control: str) -> Callable[[xr.Dataset], Iterator[Trial]]:
     def trials(dataset: xr.Dataset) -> Iterator[Trial]:
-        config = config_of(dataset)
-        condition = f"built-in attraction {config['attraction']:g}, discount {config['discount']:g}"
-        yield Trial(condition, measure(dataset, ""), measure(dataset, "control_"))
+        both = (_phases(dataset[prefix + name], dim) for prefix in ("", control))
+        yield Trial("post against pre", *(100 * np.log(post / pre) for pre, post in both))
 
     return trials
 
 
-def _pre_policy(*, goals_alike: bool) -> Trials:
-    """Set the post policy against the pre one, scored on the learned goals or on others."""
+def _post_as_pre(name: str, dim: str, factor: float) -> Alteration:
+    def alter(dataset: xr.Dataset) -> xr.Dataset:
+        pre = dataset[name].sel({dim: "pre"}, drop=True)
+        return dataset.assign({name: dataset[name].where(dataset[dim] == "pre", factor * pre)})
 
-    def trials(dataset: xr.Dataset) -> Iterator[Trial]:
-        control = _gain(dataset, "control_") - _gain(dataset, "control_", "pre")
-        who, discount = "both" if goals_alike else "the pre policy", config_of(dataset)["discount"]
-        for variant, goals in ("", "the learned goals"), ("other_goals_", "other goals"):
-            gap = _gain(dataset, variant if goals_alike else "") - _gain(dataset, variant, "pre")
-            yield Trial(f"{who} scored on {goals}, discount {discount:g}", gap, control)
+    return alter
 
-    return trials
+
+def _gain(pre: xr.DataArray, post: xr.DataArray) -> xr.DataArray:
+    return curves.end_of(pre) - curves.end_of(post)
+
+
+def _under(
+    policy: str, measure: Callable[[xr.DataArray, xr.DataArray], xr.DataArray], dataset: xr.Dataset
+) -> list[xr.DataArray]:
+    """Return a measure of the pre and post features' curves: with attraction, and with none."""
+    both = (dataset[f"{x}noiseless_curve"].sel(policy=policy, drop=True) for x in ("", "control_"))
+    return [measure(*_phases(curve.astype(float))) for curve in both]
+
+
+def _only_under_post(dataset: xr.Dataset) -> Iterator[Trial]:
+    post, pre = (_under(policy, _gain, dataset) for policy in ("post", "pre"))
+    shortfalls = (aligned / 2 - other for aligned, other in zip(post, pre, strict=True))
+    yield Trial("half the gain under post, less the gain under pre", *shortfalls)
+    yield Trial("the gain under the post policy", *post)
+
+
+def _with_post_curves(change: Callable[[xr.DataArray, xr.DataArray], xr.DataArray]) -> Alteration:
+    """Replace the post features' curves by `change(pre, post)`."""
+
+    def alter(dataset: xr.Dataset) -> xr.Dataset:
+        both = dataset["noiseless_curve"]
+        changed = both.where(dataset["features"] == "pre", change(*_phases(both)))
+        return dataset.assign(noiseless_curve=changed)
+
+    return alter
+
+
+def _lower(pre: xr.DataArray, _: xr.DataArray) -> xr.DataArray:
+    return curves.rescaled(pre, curves.end_of(pre) / 2)
+
+
+def _identical_policies(dataset: xr.Dataset) -> xr.Dataset:
+    both = dataset["noiseless_curve"]
+    return dataset.assign(noiseless_curve=both.sel(policy="post", drop=True).broadcast_like(both))
 
 
 CLAIMS = [
     Claim(
-        "Kuo et al., Figure 3a, c",
-        "Under the post policy, post features end with a lower error than pre features.",
-        "Gain in the drop proportion",
-        "No attraction",
-        _post_policy(_gain),
+        "After Kuo et al., Figure 1",
+        "Cells whose fields are attracted to the goals fire more there.",
+        "the rise in the cells' mean rate about the goals, relative to that everywhere (%)",
+        _NO_ATTRACTION,
+        _rise("rate_at_goals", "features", "control_"),
+        removed=_post_as_pre("rate_at_goals", "features", 1),
+        planted=_post_as_pre("rate_at_goals", "features", 1.2),
+        built_in=True,
     ),
     Claim(
-        "Kuo et al., Figure 3a",
-        "They also converge faster.",
-        "Updates saved in reaching 90% of the smaller drop",
-        "No attraction",
-        _post_policy(_saving),
+        "After Kuo et al., Figure 1",
+        "The policy fitted to a rat that runs between goals spends more time there.",
+        "the rise in time about the goals (%)",
+        "other goals, to which it never ran",
+        _rise("time_at_goals", "policy", "other_goals_"),
+        removed=_post_as_pre("time_at_goals", "policy", 1),
+        planted=_post_as_pre("time_at_goals", "policy", 3),
+        built_in=True,
     ),
     Claim(
-        "Kuo et al., Figure 3b",
-        "The pre policy does not show that benefit. The paper does not say on which goals.",
-        "Gain under the post policy at the learned goals, less that under the pre policy",
-        "No attraction",
-        _pre_policy(goals_alike=False),
+        "After Kuo et al., Figure 3a, c",
+        "Under the post policy, attracted fields end with a lower error.",
+        "the noiseless learner's gain: its fall in final error, as a share of the error at w = 0",
+        _NO_ATTRACTION,
+        lambda dataset: [Trial("under the post policy", *_under("post", _gain, dataset))],
+        1e-6,  # Less is rounding.
+        removed=_with_post_curves(lambda pre, post: curves.rescaled(post, curves.end_of(pre))),
+        planted=_with_post_curves(_lower),
+        built_in=True,
     ),
     Claim(
-        "Kuo et al., text",
-        "So the benefit comes from the policy and the fields being aligned.",
-        "Gain under the post policy, less that under the pre policy, at the same goals",
-        "No attraction",
-        _pre_policy(goals_alike=True),
+        "After Kuo et al., Figure 3a",
+        "Under the post policy, attracted fields learn faster.",
+        curves.FASTER,
+        _NO_ATTRACTION,
+        lambda data: [Trial("under the post policy", *_under("post", curves.percent_faster, data))],
+        curves.LEAST_FASTER,
+        removed=_with_post_curves(lambda pre, post: curves.rescaled(pre, curves.end_of(post))),
+        planted=_with_post_curves(lambda pre, _: curves.hastened(pre)),
+        built_in=True,
+    ),
+    Claim(
+        "After Kuo et al., Figure 3b",
+        "Under the pre policy, at the same goals, most of that gain is lost.",
+        "the noiseless learner's gain. Our attraction ignores the policy, so none need be lost",
+        _NO_ATTRACTION,
+        _only_under_post,
+        removed=_identical_policies,
+        planted=_with_post_curves(lambda x, y: _lower(x, y).where(x["policy"] == "post", x)),
+        built_in=True,
     ),
 ]

@@ -4,23 +4,31 @@ from dataclasses import dataclass
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 from jax import Array
 from jaxtyping import PRNGKeyArray
 from matplotlib.figure import Figure
 
-from remapjax import recordings
+from remapjax import recordings, space, td
 from remapjax._core.words import Summary
 from remapjax.analysis import conditions, effects
 from remapjax.drawing import style
+from remapjax.experiments.kuo import curves, open_settings
 from remapjax.experiments.kuo.comparison import by_setting, claims, panels, rows_by_setting, text
 from remapjax.experiments.kuo.comparison.panels import by_policy
 from remapjax.recordings.synthetic_study import draw_goals
+from remapjax.space.rewards import bumps
 from remapjax.sweeps import Experiment, Prepared, parameter
 from remapjax.sweeps.summary import grid_axes
 
 VARIANTS = "", "other_goals_", "control_"
+_EXACT = {
+    "noiseless_curve": ("session", "policy", "features", curves.UPDATES),
+    "rate_at_goals": ("session", "features"),
+    "time_at_goals": ("session", "policy"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +43,11 @@ class Config(conditions.ComparisonConfig):
     study_seed: int = parameter(0, "Decides the sessions; a run's seed decides only its learners")
     post_duration: float = parameter(1200.0, "Length of the post recording", "s", static=True)
     post_gain: float = parameter(1.0, "Factor on every rate after learning", static=True)
+    constant_cell: float = open_settings.constant_cell()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        open_settings.require_constant_cell(self)
 
 
 def prepare(config: Config) -> Prepared:
@@ -56,18 +69,44 @@ def prepare(config: Config) -> Prepared:
     )
     context = conditions.context(config, study, matched)
     context["other_goals"] = context["goals"].copy(data=other)
+    context.coords[curves.UPDATES] = curves.doublings(config.num_updates)
     return Prepared((tasks,), context)
 
 
 def simulate(key: PRNGKeyArray, config: Config, tasks: conditions.Tasks) -> dict[str, Array]:
     """Run every session at its goals, at other goals, and with no attraction, on the same paths."""
-    outputs = conditions.compare(
-        key, config, tasks._replace(number=tasks.number % config.num_sessions)
-    )
+    paired = tasks._replace(number=tasks.number % config.num_sessions)
+    outputs = conditions.compare(key, config, jax.vmap(partial(_with_constant, config))(paired))
+    outputs |= jax.lax.map(partial(_exactly, config), tasks)
     return {
         variant + name: part
         for name, values in outputs.items()
-        for variant, part in zip(VARIANTS, jax.numpy.split(values, len(VARIANTS)), strict=True)
+        for variant, part in zip(VARIANTS, jnp.split(values, len(VARIANTS)), strict=True)
+    }
+
+
+def _with_constant(config: Config, task: conditions.Tasks) -> conditions.Tasks:
+    rate = config.constant_cell * (task.policies.stationary[0] > 0)  # The other bins are padding.
+    cell = jnp.broadcast_to(rate[:, None], (*task.rates.shape[:-1], 1))
+    return task._replace(rates=jnp.concatenate([task.rates, cell], axis=-1))
+
+
+def _exactly(config: Config, task: conditions.Tasks) -> dict[str, Array]:
+    """Return one session's noiseless curves, and how much of its firing and time is at the goals."""
+    rewards = bumps(task.squares[0], config.reward_width)
+
+    def curve(features: Array, policy: space.Policy) -> Array:
+        values = td.true_values(policy, rewards, discount=config.discount)
+        return curves.noiseless(config, features, policy, rewards, values, config.num_updates)
+
+    draws = _with_constant(config, task).rates
+    each_draw = jax.vmap(partial(conditions.in_each_condition, curve, task))(draws)
+    firing = task.rates.sum(axis=(0, -1))
+    shares = {"rate_at_goals": firing, "time_at_goals": task.policies.stationary}
+    over_even = task.share_of_bins * len(rewards) / rewards.sum()
+    return {"noiseless_curve": each_draw.mean(axis=0)} | {
+        name: over_even * (x * rewards[None]).sum(axis=1) / x.sum(axis=1)
+        for name, x in shares.items()
     }
 
 
@@ -113,15 +152,19 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
 EXPERIMENT = Experiment(
     simulate,
     Config(),
-    {variant + name: dims for variant in VARIANTS for name, dims in conditions.DIMS.items()},
+    {
+        variant + name: dims
+        for variant in VARIANTS
+        for name, dims in (conditions.DIMS | _EXACT).items()
+    },
     name="learning-hypothesis",
     prepare=prepare,
-    shared=tuple(variant + name for variant in VARIANTS for name in conditions.SHARED),
+    shared=tuple(variant + name for variant in VARIANTS for name in (*conditions.SHARED, *_EXACT)),
     summary=partial(by_setting, describe),
     text=text.in_words,
     figures=figures,
     tables=lambda dataset: {"sessions": rows_by_setting(effects.session_rows, dataset)},
     claims=claims.CLAIMS,
-    runs=claims.RUNS,
+    survey=claims.SURVEY,
     runs_per_core=256,
 )

@@ -1,0 +1,218 @@
+"""Kuo et al.'s two halves, joined: fields adapt under each policy, and are scored under both.
+
+No attraction is built in, and both policies have the same goals.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jax import Array
+from jaxtyping import PRNGKeyArray
+from matplotlib.figure import Figure
+
+from remapjax import adapt, fields, space
+from remapjax._core.words import Summary, pairs
+from remapjax.analysis.learners import BOX_GOALS
+from remapjax.drawing import grid, style
+from remapjax.drawing.maps import draw_map
+from remapjax.experiments.kuo import open_settings
+from remapjax.space.rewards import bumps, squares_to_goals
+from remapjax.sweeps import Claim, Experiment, Prepared, Survey, Trial, parameter
+from remapjax.sweeps.claims import Alteration
+from remapjax.sweeps.summary import estimate, grid_axes, over_seeds, usable
+
+POLICIES = "pre", "post"
+_FIELDS = {
+    "start": ("black", "at the start"),
+    "pre": (style.ORANGE, "adapted under pre"),
+    "post": (style.BLUE, "adapted under post"),
+    "control": (style.GREY, "control: under pre again"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(open_settings.SearchConfig):
+    """Kuo et al.'s halves joined: fields adapt under each policy, and are scored under both."""
+
+    num_cells: int = parameter(15, "Number of place cells, spread evenly at first")
+    goals: tuple[tuple[float, float], ...] = parameter(BOX_GOALS, "Rewarded places", "m")
+    reach: float = parameter(
+        0.2, "The post policy's time falls by e in this distance from a goal", "m", static=True
+    )
+
+
+def prepare(config: Config) -> Prepared:
+    """Build the pre policy, a random walk, and the post one, which lingers at the goals."""
+    arena = space.Arena.box(bin_size=config.bin_size)
+    policies = space.random_walk(arena), space.goal_seeking(arena, config.goals, reach=config.reach)
+    tasks = [adapt.Task.of(arena, policy, np.zeros(arena.num_bins)) for policy in policies]
+    variables = {
+        "occupancy": (("policy", "bin"), [policy.stationary for policy in policies]),
+        "bin_centres": (("bin", "xy"), arena.centres),
+        "goals": (("goal", "xy"), np.reshape(config.goals, (-1, 2))),
+    }
+    labels = {"policy": [*POLICIES], "fields": [*_FIELDS], "xy": ["x", "y"]}
+    inputs = (
+        tasks,
+        squares_to_goals(arena, config.goals),
+        fields.even_centres(arena, config.num_cells),
+    )
+    return Prepared(inputs, xr.Dataset(variables, labels, {"data": "simulated"}))
+
+
+def simulate(
+    key: PRNGKeyArray, config: Config, tasks: list[adapt.Task], to_goals: Array, start: Array
+) -> dict[str, Array]:
+    """Search under each policy. The control is the post search, with the policies made identical."""
+    shared = {"rewards": bumps(to_goals, config.reward_width), "constant": config.constant_cell}
+    both = jax.tree.map(lambda *x: jnp.stack(x), *(task._replace(**shared) for task in tasks))
+
+    def objective(policy: Array) -> adapt.search.QuickObjective:
+        task = jax.tree.map(lambda x: x[policy], both)
+        return adapt.convergence_error(task, discount=config.discount)
+
+    def evolve(key: PRNGKeyArray, policy: Array) -> tuple[Array, Array]:
+        options = config.search() | {"width": config.field_width}
+        search = adapt.evolve_fields(key, objective(policy), start, **options)
+        return search.final.centres, search.failed
+
+    keys, under = jax.random.split(key)[np.array([0, 1, 1])], jnp.array([0, 1, 0])
+    adapted, failed = jax.lax.map(lambda one: evolve(*one), (keys, under))
+    centres = jnp.concatenate([start[None], adapted])
+
+    def score(policy: Array) -> Array:
+        return jax.vmap(objective(policy).exact, (0, None))(centres, config.field_width)
+
+    errors = jax.lax.map(score, jnp.arange(len(POLICIES)))
+    return {"centres": centres, "fixed_point_error": errors, "diverged": failed.any()}
+
+
+def _halvings(dataset: xr.Dataset, policy: str, worse: str, better: str) -> xr.DataArray:
+    """Return how many times the error halves from one set of fields to another, under a policy."""
+    errors = usable(dataset, "fixed_point_error").sel(policy=policy, drop=True)
+    return np.log2(errors.sel(fields=worse, drop=True) / errors.sel(fields=better, drop=True))
+
+
+def summary(dataset: xr.Dataset) -> Summary:
+    """For a single setting, give each set's error under each policy."""
+    if grid_axes(dataset):
+        return {}
+    errors = usable(dataset, "fixed_point_error")
+    return {
+        f"error_of_{name}_fields_under_{policy}": estimate(errors.sel(policy=policy, fields=name))
+        for policy in POLICIES
+        for name in _FIELDS
+    }
+
+
+def figures(dataset: xr.Dataset) -> dict[str, Figure]:
+    """Draw where each policy goes, with the fields that it leads to, and every set's error."""
+    title = f"Fields adapted under each policy: {dataset.sizes['seed']:,} seeds, 95% intervals"
+    figure = style.new_figure(dataset, title, 11.5, 4)
+    *floors, scores = figure.subplots(1, 3)
+    time = dataset["occupancy"] * dataset.sizes["bin"]
+    for panel, policy in zip(floors, POLICIES, strict=True):
+        words = f"{policy.title()} policy, and one seed's centres"
+        image = draw_map(panel, dataset, time.sel(policy=policy), words, vmin=0, vmax=time.max())
+        centres = dataset["centres"].sel(fields=policy).values[0]
+        panel.plot(*centres.T, "o", ms=5, color="white", mec="black", mew=0.6, zorder=5)
+    figure.colorbar(image, ax=floors, label="time in a bin, over the mean", shrink=0.8)
+    found = over_seeds(dataset, "fixed_point_error")
+    for place, (name, (colour, words)) in enumerate(_FIELDS.items()):
+        one = found.sel(fields=name)
+        x, margin = np.arange(2) + (place - 1.5) / 8, one["high"] - one["mean"]
+        scores.errorbar(x, one["mean"], margin, fmt="o", ms=4, color=colour, label=words)
+    scores.set_xticks(range(2), [f"scored under {policy}" for policy in POLICIES])
+    scores.set(ylabel="fixed-point error / error at w = 0", yscale="log", xlim=(-0.5, 1.5))
+    scores.legend(loc="center")
+    return {"policy-alignment": figure}
+
+
+def _own_is_best(dataset: xr.Dataset) -> Iterator[Trial]:
+    sets = "post", "control"
+    yield Trial("under the post policy", *(_halvings(dataset, "post", "pre", x) for x in sets))
+    yield Trial("under the pre policy", *(_halvings(dataset, "pre", x, "pre") for x in sets))
+
+
+def _only_if_aligned(dataset: xr.Dataset) -> Iterator[Trial]:
+    post, pre = (
+        [_halvings(dataset, policy, "start", name) for name in ("post", "control")]
+        for policy in ("post", "pre")
+    )
+    shortfalls = (aligned / 2 - other for aligned, other in zip(post, pre, strict=True))
+    yield Trial("half the gain under post, less the gain under pre", *shortfalls)
+    yield Trial("the gain under the post policy", *post)
+
+
+def _with_post_fields(errors_of: Alteration) -> Alteration:
+    """Replace the errors of the fields that adapted under the post policy."""
+
+    def alter(dataset: xr.Dataset) -> xr.Dataset:
+        by_fields = dataset["fixed_point_error"].to_dataset("fields")
+        return dataset.assign(fixed_point_error=errors_of(by_fields).to_dataarray("fields"))
+
+    return alter
+
+
+def _best_if_aligned(errors: xr.Dataset) -> xr.Dataset:
+    best = np.minimum(errors["pre"], errors["control"])
+    return errors.assign(post=(best / 2).where(errors["policy"] == "post", errors["start"]))
+
+
+def _same_gain_under_both(errors: xr.Dataset) -> xr.Dataset:
+    share = (errors["post"] / errors["start"]).sel(policy="post", drop=True)
+    return errors.assign(post=share * errors["start"])
+
+
+_CONTROL = "the same two searches, with the policies made identical"
+EXPERIMENT = Experiment(
+    simulate,
+    Config(),
+    {"centres": ("fields", "cell", "xy"), "fixed_point_error": ("policy", "fields")},
+    name="policy-alignment",
+    prepare=prepare,
+    summary=summary,
+    text=pairs,
+    figures=grid.for_one_setting(figures),
+    runs_per_core=32,
+    survey=Survey(
+        "Kuo et al., both halves joined",
+        open_settings.TASK
+        | open_settings.SEARCH
+        | {
+            "reach": (
+                [0.1, 0.3],
+                "An animal that keeps to the goals, or one that only favours them",
+            )
+        },
+        seeds_per_setting=8,
+        outputs=["fixed_point_error", "diverged"],
+        seeds=20,
+        full_seeds=100,
+        order=12,
+    ),
+    claims=[
+        Claim(
+            "Kuo et al., text, in their Figure 2's model",
+            "Each policy is best served by the fields that adapted under it.",
+            "the halvings of fixed-point error, from the other policy's fields to its own",
+            _CONTROL,
+            _own_is_best,
+            removed=_with_post_fields(lambda errors: errors.assign(post=errors["control"])),
+            planted=_with_post_fields(_best_if_aligned),
+        ),
+        Claim(
+            "Kuo et al., text, in their Figure 2's model",
+            "Policy and fields must align: under another policy, most of the gain is lost.",
+            "the gain from adapting under the post policy, in halvings of fixed-point error",
+            _CONTROL,
+            _only_if_aligned,
+            removed=_with_post_fields(_same_gain_under_both),
+            planted=_with_post_fields(_best_if_aligned),
+        ),
+    ],
+)

@@ -1,0 +1,69 @@
+"""The noiseless learner's curve, where it ends and how fast it gets there.
+
+Speed is timed to half of a curve's own drop, so that ending lower cannot pass for being faster.
+"""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jax import Array
+from jaxtyping import Float
+
+from remapjax import space
+from remapjax._core.numerics import dot
+from remapjax.td.learner import DIVERGENCE_FACTOR
+from remapjax.td.update import after_doublings, expected_update
+
+UPDATES = "noiseless_update"
+FASTER = "how much sooner the noiseless learner makes half of its own drop in error (%)"
+LEAST_FASTER = 1.0
+
+
+def doublings(num_updates: int) -> np.ndarray:
+    """Return 1, 2, 4 and so on, to the power of two that is nearest to a number of updates."""
+    return 2 ** np.arange(round(np.log2(num_updates)) + 1)
+
+
+def noiseless(
+    config: Any, features: Array, policy: space.Policy, rewards: Array, values: Array, updates: int
+) -> Float[Array, " doublings"]:
+    """Return the relative value error at the `doublings`, or NaN if the learner diverges."""
+    settings = jnp.asarray(config.discount), jnp.asarray(config.trace_decay)
+    pull, push = expected_update(features, policy, rewards, *settings)
+    size = config.learning_rate * config.steps_per_update
+    weights = after_doublings(size * pull, size * push, len(doublings(updates)))
+    errors = ((dot(weights, features.T) - values[None]) ** 2).sum(axis=1) / jnp.sum(values**2)
+    return jnp.where((errors <= DIVERGENCE_FACTOR).all(), errors, jnp.nan)
+
+
+def end_of(curve: xr.DataArray) -> xr.DataArray:
+    """Return the last error."""
+    return curve.isel({UPDATES: -1}, drop=True)
+
+
+def percent_faster(before: xr.DataArray, after: xr.DataArray) -> xr.DataArray:
+    """Return 100 times the log of the ratio of two curves' times. Near 0 that is a percentage."""
+    return 100 * np.log(_time_to_half_drop(before) / _time_to_half_drop(after))
+
+
+def rescaled(curve: xr.DataArray, end: xr.DataArray) -> xr.DataArray:
+    """Return a curve of the same speed, with another end."""
+    return 1 - (1 - curve) * (1 - end) / (1 - end_of(curve))
+
+
+def hastened(curve: xr.DataArray) -> xr.DataArray:
+    """Return a curve with the same end, which gets there four times as fast."""
+    later = np.minimum(np.arange(curve.sizes[UPDATES]) + 2, curve.sizes[UPDATES] - 1)
+    return curve.isel({UPDATES: later}).assign_coords({UPDATES: curve[UPDATES]})
+
+
+def _time_to_half_drop(curve: xr.DataArray) -> xr.DataArray:
+    """Interpolate from an error of 1 at update 0. A curve that ends no lower has no such time."""
+    level = (1 + end_of(curve)) / 2
+    previous, updates = curve.shift({UPDATES: 1}, fill_value=1), curve[UPDATES]
+    span = updates - updates.shift({UPDATES: 1}, fill_value=0)
+    not_yet = (previous > level).cumprod(UPDATES)
+    share = ((previous - level) / (previous - curve).where(curve <= level)).fillna(1)
+    return (not_yet * share * span).sum(UPDATES).where(level < 1)

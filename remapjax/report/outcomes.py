@@ -1,0 +1,134 @@
+"""A claim's test at each setting: whether it holds there, is reversed, or is undecided."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy import stats
+
+from remapjax._core.checks import ArrayLike, require
+from remapjax.sweeps import Claim, Trial
+from remapjax.sweeps.grid import POINT
+from remapjax.sweeps.summary import usable
+
+HOLDS, UNDECIDED, REVERSED = 1, 0, -1
+NAMES = {HOLDS: "holds", UNDECIDED: "undecided", REVERSED: "reversed or absent"}
+
+
+class Interval(NamedTuple):
+    """A mean and the ends of its interval, at each setting. NaN where there are too few values."""
+
+    mean: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+class Measured(NamedTuple):
+    """One trial at each setting.
+
+    Attributes:
+        condition: Its name.
+        effect: With its 95% interval.
+        control: Likewise.
+        difference: The effect less the control, paired.
+        outcomes: `HOLDS`, `UNDECIDED` or `REVERSED`.
+        control_passes: Whether the control alone lies above the threshold.
+        size: How many seeds or sessions each setting has.
+        failed: How many of them gave no number.
+    """
+
+    condition: str
+    effect: Interval
+    control: Interval
+    difference: Interval
+    outcomes: np.ndarray
+    control_passes: np.ndarray
+    size: int
+    failed: np.ndarray
+
+
+def measure(claim: Claim, dataset: xr.Dataset) -> list[Measured]:
+    """Put each of a claim's trials to the test. Runs flagged as `diverged` are left out.
+
+    A trial holds if the effect's 95% interval lies above the threshold, and that of its paired
+    difference from the control above 0. Where the effect is a share, the control's interval must
+    also lie below the threshold. It is reversed if either of the first two lies wholly below.
+    """
+    trials = list(claim.trials(dataset))
+    fits = trials and all(isinstance(trial, Trial) for trial in trials)
+    require(fits, f"the trials of {claim.statement!r} must yield or list at least one Trial")
+    return [_measure(trial, claim.threshold, dataset) for trial in trials]
+
+
+def combined(trials: list[Measured]) -> np.ndarray:
+    """Return the claim's outcome at each setting, which is that of its worst trial."""
+    return np.min([trial.outcomes for trial in trials], axis=0)
+
+
+def share_interval(hits: ArrayLike, count: ArrayLike, confidence: float = 0.95) -> Interval:
+    """Return a share with Wilson's interval."""
+    z, size = stats.norm.ppf((1 + confidence) / 2), np.where(count, count, np.nan)
+    share = hits / size
+    centre = (share + z**2 / (2 * size)) / (1 + z**2 / size)
+    margin = z * np.sqrt(share * (1 - share) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
+    return Interval(share, np.maximum(centre - margin, 0), np.minimum(centre + margin, 1))
+
+
+def _measure(trial: Trial, threshold: float, dataset: xr.Dataset) -> Measured:
+    effects, controls = (_table(values, dataset) for values in (trial.effect, trial.control))
+    require(
+        len(controls) in (1, len(effects)),
+        f"a trial's effect has {len(effects)} values, and its control {len(controls)}",
+    )
+    differences = effects - controls
+    effects, controls = (np.where(np.isfinite(differences), x, np.nan) for x in (effects, controls))
+    is_share = np.asarray(trial.effect).dtype == bool
+    is_exact = np.ndim(trial.effect) == (POINT in getattr(trial.effect, "dims", ()))
+    effect, control = (_share(x) if is_share else _mean(x, is_exact) for x in (effects, controls))
+    difference = _mean(differences, is_exact)
+
+    holds = (effect.low > threshold) & (difference.low > 0)
+    if is_share:
+        holds &= control.high < threshold
+    is_reversed = (effect.high < threshold) | (difference.high < 0)
+    outcomes = np.select([holds, is_reversed], [HOLDS, REVERSED], UNDECIDED)
+    counts = control.low > threshold, len(effects), np.isnan(effects).sum(axis=0)
+    return Measured(trial.condition, effect, control, difference, outcomes, *counts)
+
+
+def _table(values: ArrayLike, dataset: xr.Dataset) -> np.ndarray:
+    """Return (seeds or sessions, settings) numbers, with NaN for the runs that diverged."""
+    settings = dataset.sizes.get(POINT, 1)
+    if not isinstance(values, xr.DataArray):
+        require(
+            np.ndim(values) == 0 or (np.ndim(values) == 1 and POINT not in dataset.dims),
+            "a trial needs one value for each seed, and over sampled settings a DataArray of "
+            f"them, got shape {np.shape(values)}",
+        )
+        by_seed = np.shape(values) == (dataset.sizes.get("seed"),)
+        values = xr.DataArray(values, dims=["seed" if by_seed else "session"][: np.ndim(values)])
+    require(
+        len({*values.dims} - {POINT}) <= 1,
+        f"a trial needs one value for each seed or session, got the dimensions {values.dims}",
+    )
+    if "seed" in values.dims and "diverged" in dataset:
+        values = usable(dataset[["diverged"]].assign(values=values.variable), "values")
+    if POINT not in values.dims:
+        values = values.expand_dims({POINT: settings})
+    return values.transpose(..., POINT).values.astype(float).reshape(-1, settings)
+
+
+def _share(values: np.ndarray) -> Interval:
+    return share_interval(np.nansum(values, axis=0), np.isfinite(values).sum(axis=0))
+
+
+def _mean(values: np.ndarray, is_exact: bool) -> Interval:
+    known = np.isfinite(values)
+    count = known.sum(axis=0)
+    mean = np.sum(values, axis=0, where=known) / np.where(count > 0, count, np.nan)
+    if is_exact:
+        return Interval(mean, mean, mean)
+    freedom = np.where(count > 1, count - 1, np.nan)
+    variance = np.sum((values - mean) ** 2, axis=0, where=known) / freedom
+    margin = stats.t.ppf(0.975, freedom) * np.sqrt(variance / (freedom + 1))
+    return Interval(mean, mean - margin, mean + margin)

@@ -1,0 +1,118 @@
+"""Which sweeps `reproduce` runs: each experiment at its defaults, and over a sample of settings."""
+
+import dataclasses
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from remapjax import experiments, sweeps
+from remapjax._core.checks import require, suggestion
+from remapjax.report import page
+from remapjax.sweeps import Experiment, Survey, Sweep
+from remapjax.sweeps.config import parameters
+
+NUM_SETTINGS, FULL_NUM_SETTINGS = 64, 256
+
+
+class Part(NamedTuple):
+    """One experiment of the report.
+
+    Attributes:
+        source: Its name, or the file that holds it.
+        experiment: What to run.
+        survey: With the seeds to use, and only the ranges that are still open.
+        settings: What is changed from the defaults, in every run.
+        num_settings: How many to sample.
+        sample_seed: Decides which.
+    """
+
+    source: str
+    experiment: Experiment
+    survey: Survey
+    settings: Mapping[str, object]
+    num_settings: int
+    sample_seed: int
+
+    def folders(self, report: Path) -> list[Path]:
+        """Return the stores of its worked example and, if it has one, of its sample."""
+        name = self.experiment.name
+        return [report / name, *([report / f"{name}-settings"] if self.survey.ranges else [])]
+
+    def sweeps(self, report: Path) -> list[Sweep]:
+        """Return the sweep for each of those."""
+        example, *sample = self.folders(report)
+        jobs = [Sweep(self.experiment, self.settings, seeds=self.survey.seeds, out=example)]
+        require(
+            len(jobs[0].axes) == 1, "each setting takes one value: to sweep, use `remapjax run`"
+        )
+        for folder in sample:
+            ranges = {name: span for name, (span, _) in self.survey.ranges.items()}
+            points = sweeps.sample(ranges, self.num_settings, seed=self.sample_seed)
+            lean, seeds = _lean(self.experiment, self.survey.outputs), self.survey.seeds_per_setting
+            lean = dataclasses.replace(lean, name=folder.name)
+            jobs.append(Sweep(lean, self.settings, points=points, seeds=seeds, out=folder))
+        return jobs
+
+    def commands(self, report: Path) -> list[str]:
+        """Return the command that redraws the example's figures, and the one that computes them."""
+        place = str(self.folders(report)[0])
+        place = f"./{place}" if place.startswith("-") else place
+        words = ["remapjax", "run", self.source, "--seeds", str(self.survey.seeds)]
+        for name, value in self.settings.items():
+            words += ["--set", f"{name}={page.spell(value)}"]
+        own = [] if self.source in experiments.names() else ["--experiment", self.source]
+        return [shlex.join(["remapjax", "plot", place, *own]), shlex.join([*words, "--out", place])]
+
+
+def plan(
+    only: Sequence[str], settings: Mapping[str, object], full: bool, sample_seed: int
+) -> list[Part]:
+    """List every part that the report could hold, with the given settings in those asked for."""
+    found = {source: experiments.find(source) for source in [*experiments.names(), *only]}
+    for source in only:
+        require(found[source].claims, f"{source} has no claims for the report to judge")
+    found = {source: experiment for source, experiment in found.items() if experiment.claims}
+    fields = {source: parameters(found[source].config) for source in only or found}
+    known = {name: None for some in fields.values() for name in some}
+    for name in settings:
+        require(name in known, f"no run has a parameter {name!r}. {suggestion(name, known)}")
+        owners = {some[name].help: owner for owner, some in fields.items() if name in some}
+        require(
+            len(owners) == 1,
+            f"{name} means different things in {' and '.join(owners.values())}: choose with --only",
+        )
+    parts = []
+    for source, experiment in found.items():
+        own = {name: x for name, x in settings.items() if name in fields.get(source, ())}
+        survey, count = experiment.survey or Survey(experiment.name), NUM_SETTINGS
+        if full:
+            own, count = {**survey.full_settings, **own}, FULL_NUM_SETTINGS
+            survey = survey._replace(seeds=survey.full_seeds)
+        survey = survey._replace(ranges={x: y for x, y in survey.ranges.items() if x not in own})
+        parts.append(Part(source, experiment, survey, own, count, sample_seed))
+    for name in (part.experiment.name for part in parts):
+        require(re.fullmatch(r"\w[^/\\]*", name), f"{name!r} cannot name a folder of the report")
+    names = [folder.name for part in parts for folder in part.folders(Path())]
+    for name in names:
+        require(names.count(name) == 1, f"two runs of the report are named {name}: rename yours")
+    return sorted(parts, key=lambda part: part.survey.order)
+
+
+def _lean(experiment: Experiment, outputs: Sequence[str]) -> Experiment:
+    """Keep only these outputs. The compiler then drops the work of the others."""
+    if not outputs:
+        return experiment
+
+    def simulate(*arguments: object) -> dict[str, object]:
+        found = experiment.simulate(*arguments)
+        for name in outputs:
+            require(
+                name in found, f"the survey names no output, {name!r}. {suggestion(name, found)}"
+            )
+        return {name: found[name] for name in outputs}
+
+    dims = {name: x for name, x in experiment.dims.items() if name in outputs}
+    shared = [name for name in experiment.shared if name in outputs]
+    return dataclasses.replace(experiment, simulate=simulate, dims=dims, shared=shared)
