@@ -96,7 +96,8 @@ def command(capsys, monkeypatch):
     from remapjax import cli
     from remapjax.sweeps import devices
 
-    # Both would change JAX for every later test; tests that start a process cover them.
+    # These would change JAX for every later test; tests that start a process cover them.
+    monkeypatch.setattr(devices, "compile_quickly", lambda: None)
     monkeypatch.setattr(devices, "use_all_cores", lambda: None)
     monkeypatch.setattr(devices, "use_compilation_cache", lambda: None)
 

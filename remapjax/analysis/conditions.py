@@ -179,7 +179,7 @@ def compare(key: PRNGKeyArray, config: ComparisonConfig, tasks: Tasks) -> dict[s
     return sampled | jax.lax.map(lambda task: in_float64(references)(task, *settings), few)
 
 
-def in_each_condition(
+def _in_each_condition(
     function: Callable[[Array, space.Policy], Tree], task: Tasks, rates: Array
 ) -> Tree:
     """Call `function(features, policy)` for (policy, features). A policy's two share one path."""
@@ -209,7 +209,7 @@ def _learners_of(key: PRNGKeyArray, config: ComparisonConfig, task: Tasks) -> di
             "diverged": run.diverged,
         }
 
-    return in_each_condition(learn, task, task.rates[draw])
+    return _in_each_condition(learn, task, task.rates[draw])
 
 
 def _crossing(updates: np.ndarray, curve: Array, level: Array) -> Array:
@@ -232,7 +232,7 @@ def references(
         initial = floor.initial_error
         return point.value_error / initial - 1, floor.value_error[0] / initial[0] - 1, initial[0]
 
-    each_draw = jax.vmap(partial(in_each_condition, solve, task))(task.rates)
+    each_draw = jax.vmap(partial(_in_each_condition, solve, task))(task.rates)
     drops, floor, initial = (values.mean(axis=0) for values in each_draw)
     return {
         "fixed_point_error_drop": drops[..., 0],
@@ -250,7 +250,7 @@ def theory(config: ComparisonConfig, task: Tasks) -> dict[str, Array]:
         given, zeros = (features, policy, rewards), np.zeros(features.shape[1])
         return learners.theory_curve(config, given, config.recorded_updates, zeros)
 
-    return in_each_condition(predict, task, task.rates[0])
+    return _in_each_condition(predict, task, task.rates[0])
 
 
 def context(

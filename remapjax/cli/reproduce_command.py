@@ -37,6 +37,9 @@ def reproduce(
         sample_seed: Another seed gives another sample of settings.
         json: Print the verdicts as JSON, and nothing else.
     """
+    from remapjax.sweeps import devices
+
+    devices.compile_quickly()
     use_this_machine()
     from remapjax import report
     from remapjax.cli.settings import literal

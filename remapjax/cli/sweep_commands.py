@@ -1,5 +1,6 @@
 """`remapjax list`, `run` and `plot`."""
 
+import gc
 import inspect
 import sys
 from collections.abc import Mapping
@@ -14,6 +15,8 @@ from remapjax._core.words import pairs
 from remapjax.cli import text
 from remapjax.cli.options import Json, MaybeWhole, ReadingOptions, Running, Whole, recordings_at
 from remapjax.readers.options import Reading
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def list_experiments(experiment: str | None = None, /, *, json: Json = False) -> None:
@@ -137,6 +140,8 @@ def use_this_machine() -> None:
     from remapjax.sweeps import devices
 
     devices.use_all_cores()
+    # Tracing makes millions of objects that live on. Looking them over takes a seventh of its time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     devices.use_compilation_cache()
     devices.start()
 

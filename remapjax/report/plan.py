@@ -5,15 +5,16 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from remapjax import experiments, sweeps
 from remapjax._core.checks import require, suggestion
 from remapjax.report import page
-from remapjax.sweeps import Experiment, Survey, Sweep
+from remapjax.sweeps import Experiment, Prepared, Survey, Sweep
 from remapjax.sweeps.config import parameters
 
 NUM_SETTINGS, FULL_NUM_SETTINGS = 64, 256
+_CHUNK_SIZE = 256  # Choosing one would trace each program twice more.
 
 
 class Part(NamedTuple):
@@ -43,16 +44,18 @@ class Part(NamedTuple):
     def sweeps(self, report: Path) -> list[Sweep]:
         """Return the sweep for each of those."""
         example, *sample = self.folders(report)
-        jobs = [Sweep(self.experiment, self.settings, seeds=self.survey.seeds, out=example)]
+        experiment = _preparing_once(self.experiment)
+        jobs = [Sweep(experiment, self.settings, seeds=self.survey.seeds, out=example)]
         require(
             len(jobs[0].axes) == 1, "each setting takes one value: to sweep, use `remapjax run`"
         )
         for folder in sample:
             ranges = {name: span for name, (span, _) in self.survey.ranges.items()}
             points = sweeps.sample(ranges, self.num_settings, seed=self.sample_seed)
-            lean, seeds = _lean(self.experiment, self.survey.outputs), self.survey.seeds_per_setting
+            lean, seeds = _lean(experiment, self.survey), self.survey.seeds_per_setting
             lean = dataclasses.replace(lean, name=folder.name)
-            jobs.append(Sweep(lean, self.settings, points=points, seeds=seeds, out=folder))
+            options: dict[str, Any] = {"points": points, "seeds": seeds, "chunk_size": _CHUNK_SIZE}
+            jobs.append(Sweep(lean, self.settings, out=folder, **options))
         return jobs
 
     def commands(self, report: Path) -> list[str]:
@@ -100,13 +103,31 @@ def plan(
     return sorted(parts, key=lambda part: part.survey.order)
 
 
-def _lean(experiment: Experiment, outputs: Sequence[str]) -> Experiment:
-    """Keep only these outputs. The compiler then drops the work of the others."""
-    if not outputs:
+def _preparing_once(experiment: Experiment) -> Experiment:
+    """Let the example and the sample share their host work, which only static settings decide."""
+    prepare, done = experiment.prepare, dict[str, Prepared]()
+    static = [name for name, field in parameters(experiment.config).items() if not field.traced]
+    if prepare is None:
         return experiment
 
+    def remembered(config: object) -> Prepared:
+        key = repr([getattr(config, name) for name in static])
+        if key not in done:
+            done.clear()
+            done[key] = prepare(config)
+        return done[key]
+
+    return dataclasses.replace(experiment, prepare=remembered)
+
+
+def _lean(experiment: Experiment, survey: Survey) -> Experiment:
+    """Keep only the survey's outputs. The compiler then drops the work of the others."""
+    outputs, whole = survey.outputs, survey.simulate or experiment.simulate
+    if not outputs:
+        return dataclasses.replace(experiment, simulate=whole)
+
     def simulate(*arguments: object) -> dict[str, object]:
-        found = experiment.simulate(*arguments)
+        found = whole(*arguments)
         for name in outputs:
             require(
                 name in found, f"the survey names no output, {name!r}. {suggestion(name, found)}"

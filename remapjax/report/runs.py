@@ -5,7 +5,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import jax
 import xarray as xr
 
 from remapjax._core.checks import require
@@ -67,9 +66,11 @@ def reproduce(
                 chosen.append((part, jobs))
 
     sections = []
-    for number, (part, jobs) in enumerate(chosen, start=1):
+    total = len(chosen)
+    for number in range(1, total + 1):
+        part, jobs = chosen.pop(0)  # So that its host work is freed.
         if progress:
-            print(f"[{number}/{len(chosen)}] {part.survey.title}", file=sys.stderr, flush=True)
+            print(f"[{number}/{total}] {part.survey.title}", file=sys.stderr, flush=True)
         sections.append(_section(part, folder, *(_results(job, progress) for job in jobs)))
     found = {
         "claims": [claim for section in sections for claim in section.claims],
@@ -80,7 +81,7 @@ def reproduce(
         ],
     }
     store.write("claims.json", as_json({"made_by": page.MAKER} | found).encode())
-    asked_for = page.Asked(full, len(chosen) < len(parts), settings or {}, sample_seed)
+    asked_for = page.Asked(full, total < len(parts), settings or {}, sample_seed)
     store.write("report.html", page.render(sections, asked_for).encode())
     simulated = all(section.summary.get("simulated") for section in sections)
     return {"simulated": simulated, **found, "report": str(folder / "report.html")}
@@ -88,9 +89,7 @@ def reproduce(
 
 def _results(job: Sweep, progress: bool) -> xr.Dataset:
     job.run(progress=progress)
-    dataset = job.dataset()
-    jax.clear_caches()  # No later run needs its programs, and together they take a gigabyte.
-    return dataset
+    return job.dataset()
 
 
 def _section(

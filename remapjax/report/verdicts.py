@@ -44,7 +44,8 @@ def judge(claim: Claim, example: xr.Dataset, sample: xr.Dataset | None = None) -
     }
     verdict, doubt = verdict_of(counts["settings_passed"], len(found)), ""
     if verdict == UNDECIDED:
-        doubt = "another sample of settings could give either of two verdicts"
+        other = HOLDS if 2 * counts["settings_passed"] > len(found) else FAILS
+        doubt = f'this many settings cannot tell "{other}" from "{CONDITIONAL}"'
     if fault := _fault(*controls.values(), trials):
         verdict, doubt = UNDECIDED, fault
     controls["control_alone_passed"] = int(np.all([x.control_passes for x in trials], axis=0).sum())
@@ -70,7 +71,7 @@ def judge(claim: Claim, example: xr.Dataset, sample: xr.Dataset | None = None) -
 
 
 def verdict_of(passed: int, tried: int) -> str:
-    """Say whether a claim holds in over three quarters of the settings, under a quarter, or between.
+    """Say if a claim holds in over three quarters of the settings, under a quarter, or between.
 
     It is undecided if the share's 90% interval spans either border.
     """

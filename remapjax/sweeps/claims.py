@@ -58,6 +58,7 @@ class Survey(NamedTuple):
         seeds_per_setting: How many seeds each sampled setting gets.
         outputs: Those that the claims read, with any `diverged`. If given, the sample computes
             no others.
+        simulate: Gives those outputs more cheaply than the experiment's own `simulate` does.
         seeds: How many the defaults get, as the worked example.
         full_seeds: How many with `--full`.
         full_settings: What `--full` changes too.
@@ -69,6 +70,7 @@ class Survey(NamedTuple):
     ranges: Mapping[str, tuple[Range | list[Any], str]] = {}
     seeds_per_setting: int = 24
     outputs: Sequence[str] = ()
+    simulate: Callable[..., Any] | None = None
     seeds: int = 200
     full_seeds: int = 1000
     full_settings: Mapping[str, object] = {}

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 from functools import cache
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import NamedTuple
 
@@ -142,6 +143,19 @@ def use_compilation_cache() -> None:
             return  # Compute nodes often cannot write to a home folder; they just compile.
         jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def compile_quickly() -> None:
+    """Halve the time that a CPU takes to compile, for a process with many short programs.
+
+    This must precede JAX's first computation. The user's own `XLA_FLAGS` come last, and so win.
+    """
+    if any(entry_points(group="jax_plugins")):  # A GPU may be in use, and its programs stay tuned.
+        return
+    flags = "--xla_backend_optimization_level=1"
+    if jax.__version_info__ < (0, 11):
+        flags += " --xla_cpu_use_fusion_emitters=false"
+    os.environ["XLA_FLAGS"] = f"{flags} {os.environ.get('XLA_FLAGS', '')}"
 
 
 def _memory_limit() -> int | None:

@@ -40,6 +40,7 @@ class Config(open_settings.SearchConfig):
 
     num_cells: int = parameter(15, "Number of place cells, spread evenly at first")
     goals: tuple[tuple[float, float], ...] = parameter(BOX_GOALS, "Rewarded places", "m")
+    bin_size: float = parameter(0.0625, "Side of a bin", "m", static=True)
     reach: float = parameter(
         0.2, "The post policy's time falls by e in this distance from a goal", "m", static=True
     )
@@ -49,7 +50,9 @@ def prepare(config: Config) -> Prepared:
     """Build the pre policy, a random walk, and the post one, which lingers at the goals."""
     arena = space.Arena.box(bin_size=config.bin_size)
     policies = space.random_walk(arena), space.goal_seeking(arena, config.goals, reach=config.reach)
-    tasks = [adapt.Task.of(arena, policy, np.zeros(arena.num_bins)) for policy in policies]
+    slots = max(policy.successors.shape[1] for policy in policies)
+    alike = (policy.padded(arena.num_bins, slots) for policy in policies)
+    tasks = [adapt.Task.of(arena, policy, np.zeros(arena.num_bins)) for policy in alike]
     variables = {
         "occupancy": (("policy", "bin"), [policy.stationary for policy in policies]),
         "bin_centres": (("bin", "xy"), arena.centres),
@@ -67,7 +70,7 @@ def prepare(config: Config) -> Prepared:
 def simulate(
     key: PRNGKeyArray, config: Config, tasks: list[adapt.Task], to_goals: Array, start: Array
 ) -> dict[str, Array]:
-    """Search under each policy. The control is the post search, with the policies made identical."""
+    """Search under each policy. The control is the post search, with identical policies."""
     shared = {"rewards": bumps(to_goals, config.reward_width), "constant": config.constant_cell}
     both = jax.tree.map(lambda *x: jnp.stack(x), *(task._replace(**shared) for task in tasks))
 
@@ -77,7 +80,7 @@ def simulate(
 
     def evolve(key: PRNGKeyArray, policy: Array) -> tuple[Array, Array]:
         options = config.search() | {"width": config.field_width}
-        search = adapt.evolve_fields(key, objective(policy), start, **options)
+        search = adapt.evolve_fields(key, objective(policy).quick, start, **options)
         return search.final.centres, search.failed
 
     keys, under = jax.random.split(key)[np.array([0, 1, 1])], jnp.array([0, 1, 0])

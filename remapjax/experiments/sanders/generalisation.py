@@ -1,7 +1,8 @@
 """Sanders et al., Figure 1B: with experience, a context takes the shape of its observations."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -57,48 +58,45 @@ def prepare(config: Config) -> Prepared:
 
 
 def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
-    """Observe a flat Gaussian and, as the control, a round one."""
+    """Observe a flat Gaussian and, as the control, a round one. The first observation is exact."""
     cue_key, filter_key = jax.random.split(key)
-    draws = jax.random.normal(cue_key, (config.num_observations, 2))
-    probes = np.stack(np.meshgrid(_MAP_AXIS, _MAP_AXIS, indexing="ij"), axis=-1)
+    draws = jax.random.normal(cue_key, (1, config.num_observations, 2))
+    spreads = jnp.array([[config.wide, config.narrow], [config.wide, config.wide]])
+    clouds = (draws * spreads[:, None]).at[:, 0].set(jnp.array(_FIRST))
+
+    def look(log_odds: Callable[[Array], Array], centre: Array) -> tuple[Array, Array]:
+        """Return the map, and the width over the height of the peak about a centre."""
+        lines = centre[None] + (np.eye(2)[:, None] * _LINE_AXIS[:, None]).reshape(-1, 2)
+        widths = jax.vmap(_width, (0, None))(log_odds(lines).reshape(2, -1), _LINE_AXIS)
+        places = np.stack(np.meshgrid(_MAP_AXIS, _MAP_AXIS, indexing="ij"), axis=-1)
+        return log_odds(places.reshape(-1, 2)).reshape(places.shape[:2]), widths[0] / widths[1]
 
     def observe(cues: Array) -> tuple[Array, ...]:
         posterior = contexts.particle_filter(filter_key, cues, **config.filter())
-        lines = cues.mean(axis=0)[None, None] + np.eye(2)[:, None] * _LINE_AXIS[:, None]
-        first, second = jax.vmap(_width, (0, None))(posterior.log_odds_same(lines), _LINE_AXIS)
-        return posterior.log_odds_same(probes), first / second, posterior.cap_reached
-
-    flat, round_ = (
-        (draws * jnp.stack([config.wide, second])[None]).at[0].set(jnp.array(_FIRST))
-        for second in (config.narrow, config.wide)
-    )
-    early, late, control = observe(flat[:1]), observe(flat), observe(round_)
-    profiles = _first_profiles(config)
-    return {
-        "first_profile": profiles,
-        "first_peak": profiles.max(axis=1),
-        "first_width": jax.vmap(_width, (0, None))(profiles, _OFFSETS),
-        "cues": flat,
-        "log_odds": jnp.stack([early[0], late[0]]),
-        "width_ratio": jnp.array([[early[1], late[1]], [early[1], control[1]]]),
-        "cap_reached": late[2] | control[2],
-    }
-
-
-def _first_profiles(config: Config) -> Array:
-    """Return the exact log odds of joining the first observation, along a line through it.
-
-    There is a row for the settings as they are, and one with each parameter raised tenfold.
-    """
-    seconds = np.add(_FIRST, np.outer(_OFFSETS, [1, 0]))
-    pairs = np.stack(np.broadcast_arrays(_FIRST, seconds), axis=1)
+        return *look(posterior.log_odds_same, cues.mean(axis=0)), posterior.cap_reached
 
     def profile(factors: Array) -> Array:
         raised = {x: getattr(config, x) * y for x, y in zip(_RAISED[1:], factors[1:], strict=True)}
-        model = with_values(config, raised).model()
-        return -jax.vmap(lambda pair: contexts.log_odds(pair, np.arange(2), **model))(pairs)
+        return _joins_the_first(with_values(config, raised), _FIRST + np.outer(_OFFSETS, [1, 0]))
 
-    return jax.vmap(profile)(10 ** jnp.eye(len(_RAISED)))
+    first_map, first_ratio = look(partial(_joins_the_first, config), jnp.array(_FIRST))
+    maps, ratios, capped = jax.vmap(observe)(clouds)
+    profiles = jax.vmap(profile)(10 ** jnp.eye(len(_RAISED)))
+    return {
+        "cues": clouds[0],
+        "log_odds": jnp.stack([first_map, maps[0]]),
+        "width_ratio": jnp.column_stack([jnp.full(2, first_ratio), ratios]),
+        "first_profile": profiles,
+        "first_peak": profiles.max(axis=1),
+        "first_width": jax.vmap(_width, (0, None))(profiles, _OFFSETS),
+        "cap_reached": capped.any(),
+    }
+
+
+def _joins_the_first(config: Config, seconds: ArrayLike) -> Array:
+    """Return the exact log odds that each of these second observations joins the first."""
+    pairs = jnp.stack([jnp.broadcast_to(jnp.array(_FIRST), seconds.shape), seconds], axis=1)
+    return -jax.vmap(lambda pair: contexts.log_odds(pair, np.arange(2), **config.model()))(pairs)
 
 
 def _width(log_odds: Array, places: ArrayLike) -> Array:
@@ -234,7 +232,7 @@ EXPERIMENT = shared.experiment(
         Claim(
             "Sanders et al., Figure 1B",
             "The prior sets how far that chance spreads.",
-            "the factor by which the peak of the log odds widens, when the prior's rate is raised tenfold",
+            "the factor by which the log odds' peak widens, with the prior's rate raised tenfold",
             "the concentration raised tenfold, which can only shift the log odds",
             _spread,
             threshold=1.1,

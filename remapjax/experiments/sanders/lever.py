@@ -122,7 +122,7 @@ EXPERIMENT = shared.experiment(
         Claim(
             "Sanders et al., Figure 2C",
             "One context explains a square and a circle at first, and two do later.",
-            "the share of animals whose odds favour one after the first pair, and two after the last",
+            "the share of animals whose odds favour one after the first pair and two at the end",
             "identical boxes",
             shared.beside_control(
                 "log_odds",

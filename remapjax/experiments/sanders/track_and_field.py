@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -43,15 +44,28 @@ def prepare(config: Config) -> Prepared:
     return shared.with_labels(arena=["track", "field"], observation=observations)
 
 
-def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
-    """Observe headings as numbers, as the paper's model does; as angles; and as (cos, sin)."""
+def _headings(key: PRNGKeyArray, config: Config) -> tuple[PRNGKeyArray, Array]:
+    """Return the filter's key, and the headings on a track and in a field."""
     end_key, track_key, field_key, filter_key = jax.random.split(key, 4)
     shape, grid = (config.num_headings,), jnp.linspace(-np.pi, np.pi, 2001)
     density = jnp.exp(config.sharpness * (jnp.cos(grid) - 1))
     shares = (jnp.cumsum(density) - density / 2) / density.sum()
     wobble = jnp.interp(jax.random.uniform(track_key, shape), shares, grid)
     track = np.pi * jax.random.bernoulli(end_key, shape=shape) + wobble
-    field = jax.random.uniform(field_key, shape, maxval=2 * np.pi)
+    return filter_key, jnp.stack([track, jax.random.uniform(field_key, shape, maxval=2 * np.pi)])
+
+
+def as_the_paper_does(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
+    """Observe each heading as a plain number, under the Normal-Gamma prior."""
+    filter_key, headings = _headings(key, config)
+    numbers = (headings - jnp.radians(config.seam)) % (2 * np.pi) - np.pi
+    run = partial(contexts.particle_filter, filter_key, **config.filter())
+    return {_PAPERS: jax.vmap(lambda seen: shared.split_probability(run(seen)))(numbers)}
+
+
+def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
+    """Observe headings in that way; as angles; and as Gaussian (cos, sin) pairs."""
+    filter_key, both = _headings(key, config)
     circular = config.filter()
     circular["prior"] = contexts.VonMises(config.prior_shape, config.prior_rate)
 
@@ -59,17 +73,14 @@ def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
         angles = contexts.particle_filter(filter_key, headings, **circular)
         pairs = jnp.stack([jnp.cos(headings), jnp.sin(headings)], axis=1)
         gaussian = contexts.particle_filter(filter_key, pairs, **config.filter())
-        numbers = (headings - jnp.radians(config.seam)) % (2 * np.pi) - np.pi
-        paper = contexts.particle_filter(filter_key, numbers, **config.filter())
         return {
-            "normal_gamma_split_probability": shared.split_probability(paper),
             "headings": headings % (2 * np.pi),
             "split_probability": shared.split_probability(angles),
             "gaussian_split_probability": shared.split_probability(gaussian),
             "cap_reached": angles.cap_reached,
         }
 
-    outputs = jax.vmap(observe)(jnp.stack([track, field]))
+    outputs = jax.vmap(observe)(both) | as_the_paper_does(key, config)
     return outputs | {"cap_reached": outputs["cap_reached"].any()}
 
 
@@ -127,6 +138,7 @@ EXPERIMENT = shared.experiment(
             "seam": (Range(0, 90), "A track may lie at any angle to where the compass wraps"),
         },
         outputs=[_PAPERS],
+        simulate=as_the_paper_does,
         order=24,
     ),
     claims=[

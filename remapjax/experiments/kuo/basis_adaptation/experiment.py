@@ -118,8 +118,13 @@ def simulate(
     centres: Array,
     goals: Array,
     extent: Array,
+    *,
+    for_claims: bool = False,
 ) -> dict[str, Array]:
-    """Adapt the fields, and as the control run the same search on random fitness."""
+    """Adapt the fields, and as the control run the same search on random fitness.
+
+    The claims need neither the exact errors nor the sampled learners.
+    """
     task = task._replace(
         rewards=bumps(to_goals, config.reward_width), constant=config.constant_cell
     )
@@ -134,7 +139,7 @@ def simulate(
         task, discount=config.discount, trace_decay=config.trace_decay
     )
     for_speed = adapt.expected_error if config.objective == "expected" else adapt.sampled_error
-    objective: Objective = convergence
+    objective: Objective = convergence.quick if for_claims else convergence
     if config.objective != "fixed-point":
         objective = for_speed(task, num_updates=config.num_updates, **learner)
 
@@ -161,18 +166,22 @@ def simulate(
     def judge(placed: adapt.Fields) -> dict[str, Array]:
         updates, every = _curve(config)
         problem = task.features(*placed), task.policy, task.rewards
+        distances = jnp.linalg.norm(placed.centres[:, None] - goals[None], axis=-1).min(axis=1)
+        found = {
+            "centres": placed.centres,
+            "widths": placed.widths,
+            "distances": jnp.sort(distances),
+            "noiseless_curve": curves.noiseless(config, *problem, values, updates),
+        }
+        if for_claims:
+            return found
         learned = td.learn(
             learner_key, *problem, num_updates=updates, record_every=every, **learner
         )
         curve = jnp.append(1, learned.value_error / learned.initial_error)
-        distances = jnp.linalg.norm(placed.centres[:, None] - goals[None], axis=-1).min(axis=1)
-        return {
-            "centres": placed.centres,
-            "widths": placed.widths,
-            "distances": jnp.sort(distances),
+        return found | {
             "fixed_point_error": convergence.exact(*placed),
             "learning_curve": jnp.where(learned.diverged, jnp.nan, curve),
-            "noiseless_curve": curves.noiseless(config, *problem, values, updates),
             "learner_diverged": learned.diverged,
         }
 
@@ -252,6 +261,6 @@ EXPERIMENT = Experiment(
     figures=figures,
     animation=animation,
     claims=CLAIMS,
-    survey=SURVEY,
-    runs_per_core=2,
+    survey=SURVEY._replace(simulate=partial(simulate, for_claims=True)),
+    runs_per_core=16,
 )

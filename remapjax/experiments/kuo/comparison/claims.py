@@ -25,7 +25,7 @@ SURVEY = Survey(
         ("Kuo et al., Figure 3a, c", "Rats' post fields give faster learning and a lower error."),
         ("Kuo et al., Figure 3b", "In rats, that benefit needs the post policy."),
     ],
-    order=13,
+    order=10,
 )
 _NO_ATTRACTION = "the same cells and paths, with no attraction"
 

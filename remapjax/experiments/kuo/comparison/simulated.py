@@ -11,7 +11,7 @@ from jax import Array
 from jaxtyping import PRNGKeyArray
 from matplotlib.figure import Figure
 
-from remapjax import recordings, space, td
+from remapjax import fields, recordings, space, td
 from remapjax._core.words import Summary
 from remapjax.analysis import conditions, effects
 from remapjax.drawing import style
@@ -76,8 +76,18 @@ def prepare(config: Config) -> Prepared:
 def simulate(key: PRNGKeyArray, config: Config, tasks: conditions.Tasks) -> dict[str, Array]:
     """Run every session at its goals, at other goals, and with no attraction, on the same paths."""
     paired = tasks._replace(number=tasks.number % config.num_sessions)
-    outputs = conditions.compare(key, config, jax.vmap(partial(_with_constant, config))(paired))
-    outputs |= jax.lax.map(partial(_exactly, config), tasks)
+    outputs = conditions.compare(
+        key, config, jax.vmap(partial(_with_constant, config.constant_cell))(paired)
+    )
+    return _by_variant(outputs) | solve(key, config, tasks)
+
+
+def solve(_: PRNGKeyArray, config: Config, tasks: conditions.Tasks) -> dict[str, Array]:
+    """Return the outputs that the claims read, which need no sampled learner."""
+    return _by_variant(jax.lax.map(partial(_exactly, config), tasks))
+
+
+def _by_variant(outputs: dict[str, Array]) -> dict[str, Array]:
     return {
         variant + name: part
         for name, values in outputs.items()
@@ -85,26 +95,30 @@ def simulate(key: PRNGKeyArray, config: Config, tasks: conditions.Tasks) -> dict
     }
 
 
-def _with_constant(config: Config, task: conditions.Tasks) -> conditions.Tasks:
-    rate = config.constant_cell * (task.policies.stationary[0] > 0)  # The other bins are padding.
+def _with_constant(constant: float | Array, task: conditions.Tasks) -> conditions.Tasks:
+    rate = constant * (task.policies.stationary[0] > 0)  # The other bins are padding.
     cell = jnp.broadcast_to(rate[:, None], (*task.rates.shape[:-1], 1))
     return task._replace(rates=jnp.concatenate([task.rates, cell], axis=-1))
 
 
 def _exactly(config: Config, task: conditions.Tasks) -> dict[str, Array]:
-    """Return one session's noiseless curves, and how much of its firing and time is at the goals."""
+    """Return one session's noiseless curves, and its share of firing and time at the goals."""
     rewards = bumps(task.squares[0], config.reward_width)
 
-    def curve(features: Array, policy: space.Policy) -> Array:
+    # One policy at a time, all the discounts of a sweep share the work of its true values.
+    def under(policy: space.Policy) -> Array:
         values = td.true_values(policy, rewards, discount=config.discount)
-        return curves.noiseless(config, features, policy, rewards, values, config.num_updates)
+        problem = policy, rewards, values, config.num_updates
+        both = jax.vmap(jax.vmap(lambda x: curves.noiseless(config, x, *problem)))(features)
+        return jnp.where(config.constant_cell > 0, both[1], both[0])
 
-    draws = _with_constant(config, task).rates
-    each_draw = jax.vmap(partial(conditions.in_each_condition, curve, task))(draws)
+    # The first draw, without the constant cell and with it: every setting shares their products.
+    rates = jnp.stack([_with_constant(constant, task).rates[0] for constant in (0, 1)])
+    features = jax.vmap(jax.vmap(fields.normalise))(rates) * jnp.sqrt(task.share_of_bins)
     firing = task.rates.sum(axis=(0, -1))
     shares = {"rate_at_goals": firing, "time_at_goals": task.policies.stationary}
     over_even = task.share_of_bins * len(rewards) / rewards.sum()
-    return {"noiseless_curve": each_draw.mean(axis=0)} | {
+    return {"noiseless_curve": jax.lax.map(under, task.policies)} | {
         name: over_even * (x * rewards[None]).sum(axis=1) / x.sum(axis=1)
         for name, x in shares.items()
     }
@@ -165,6 +179,6 @@ EXPERIMENT = Experiment(
     figures=figures,
     tables=lambda dataset: {"sessions": rows_by_setting(effects.session_rows, dataset)},
     claims=claims.CLAIMS,
-    survey=claims.SURVEY,
+    survey=claims.SURVEY._replace(simulate=solve),
     runs_per_core=256,
 )
