@@ -166,6 +166,7 @@ RUN_LIMITS = {
     "learning-hypothesis": (240_000, 3),
     "lever": (4_300, 0),
     "morph": (2_600, 0),
+    "policy-alignment": (210_000, 0),
     "recorded-comparison": (260_000, 1_500),
     "recorded-td": (210_000, 1_800),
     "stabilisation": (2_800, 0),

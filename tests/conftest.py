@@ -117,19 +117,6 @@ def command(capsys, monkeypatch):
     return run
 
 
-@pytest.fixture
-def verdicts():
-    """Judge the papers' claims about one experiment's results."""
-    from remapjax import experiments
-    from remapjax.report import verdicts
-
-    def judge(dataset):
-        claims = experiments.built_in(dataset).claims
-        return [verdicts.judge(claim, {"run": dataset})["verdict"] for claim in claims]
-
-    return judge
-
-
 @pytest.fixture(scope="session")
 def laps():
     """Five minutes at 25 Hz of a Lissajous path that covers the unit box."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from remapjax import experiments, sweeps
+from remapjax._core import checks
 from remapjax._core.checks import require, suggestion
 from remapjax.report import page
 from remapjax.sweeps import Experiment, Prepared, Survey, Sweep
@@ -39,7 +40,8 @@ class Part(NamedTuple):
     def folders(self, report: Path) -> list[Path]:
         """Return the stores of its worked example and, if it has one, of its sample."""
         name = self.experiment.name
-        return [report / name, *([report / f"{name}-settings"] if self.survey.ranges else [])]
+        sample = f"{name}-settings-{self.sample_seed}" if self.sample_seed else f"{name}-settings"
+        return [report / name, report / sample] if self.survey.ranges else [report / name]
 
     def sweeps(self, report: Path) -> list[Sweep]:
         """Return the sweep for each of those."""
@@ -73,6 +75,7 @@ def plan(
     only: Sequence[str], settings: Mapping[str, object], full: bool, sample_seed: int
 ) -> list[Part]:
     """List every part that the report could hold, with the given settings in those asked for."""
+    checks.count("the sample's seed", sample_seed, least=0)
     found = {source: experiments.find(source) for source in [*experiments.names(), *only]}
     for source in only:
         require(found[source].claims, f"{source} has no claims for the report to judge")

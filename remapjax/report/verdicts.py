@@ -10,6 +10,7 @@ from remapjax._core.words import Estimate, Summary
 from remapjax.report import deciding, outcomes
 from remapjax.report.outcomes import Measured
 from remapjax.sweeps import Claim
+from remapjax.sweeps.claims import Alteration
 from remapjax.sweeps.summary import number, point_columns
 
 HOLDS, CONDITIONAL, FAILS = "holds", "holds under stated conditions", "does not hold"
@@ -38,17 +39,13 @@ def judge(claim: Claim, example: xr.Dataset, sample: xr.Dataset | None = None) -
     trials = outcomes.measure(claim, dataset)
     found, effects = outcomes.combined(trials), trials[0].effect.mean
     counts = deciding.counts(found)
-    controls = {
-        "passed_with_the_effect_removed": _passes(claim, claim.removed and claim.removed(dataset)),
-        "passed_with_the_effect_planted": _passes(claim, claim.planted and claim.planted(dataset)),
-    }
+    removed, planted = (_passes(claim, alter, dataset) for alter in (claim.removed, claim.planted))
     verdict, doubt = verdict_of(counts["settings_passed"], len(found)), ""
     if verdict == UNDECIDED:
         other = HOLDS if 2 * counts["settings_passed"] > len(found) else FAILS
         doubt = f'this many settings cannot tell "{other}" from "{CONDITIONAL}"'
-    if fault := _fault(*controls.values(), trials):
+    if fault := _fault(removed, planted, trials):
         verdict, doubt = UNDECIDED, fault
-    controls["control_alone_passed"] = int(np.all([x.control_passes for x in trials], axis=0).sum())
 
     settings = {name: dataset[name].values for name in point_columns(dataset)}
     splits = deciding.splits(settings, found)
@@ -60,7 +57,9 @@ def judge(claim: Claim, example: xr.Dataset, sample: xr.Dataset | None = None) -
         "verdict": OF_A_SIMULATION[verdict] if claim.built_in else verdict,
         "doubt": doubt,
         **counts,
-        **controls,
+        "passed_with_the_effect_removed": removed,
+        "passed_with_the_effect_planted": planted,
+        "control_alone_passed": int(np.all([x.control_passes for x in trials], axis=0).sum()),
         "runs_per_setting": trials[0].size,
         "failed_runs": int(np.max([trial.failed for trial in trials], axis=0).sum()),
         "decided_by": [deciding.describe(x, settings[x.parameter], found) for x in decisive],
@@ -85,10 +84,10 @@ def verdict_of(passed: int, tried: int) -> str:
     return CONDITIONAL if low > FEW and high < MOST else UNDECIDED
 
 
-def _passes(claim: Claim, altered: xr.Dataset | None) -> int | None:
-    if altered is None:
+def _passes(claim: Claim, alter: Alteration | None, dataset: xr.Dataset) -> int | None:
+    if alter is None:
         return None
-    return int((outcomes.combined(outcomes.measure(claim, altered)) == outcomes.HOLDS).sum())
+    return int((outcomes.combined(outcomes.measure(claim, alter(dataset))) == outcomes.HOLDS).sum())
 
 
 def _fault(removed: int | None, planted: int | None, trials: list[Measured]) -> str:

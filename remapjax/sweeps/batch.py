@@ -13,6 +13,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import jaxpr_as_fun
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from remapjax._core.checks import InputError, require, suggestion
@@ -109,6 +110,13 @@ class Batch:
     def _trace(self, shape: Sequence[int]) -> Any:
         return self._one_device.trace(self._blank(shape), self._input_shapes).jaxpr
 
+    def _already_traced(self, shape: Sequence[int]) -> Callable[..., Any]:
+        """Return the program for one shape. Under a mesh, JAX would trace `simulate` again."""
+        make = jax.make_jaxpr(self._one_device, return_shape=True)
+        jaxpr, outputs = make(self._blank(shape), self._input_shapes)
+        run, structure = jaxpr_as_fun(jaxpr), jax.tree.structure(outputs)
+        return lambda *arguments: jax.tree.unflatten(structure, run(*jax.tree.leaves(arguments)))
+
     def _blank(self, shape: Sequence[int]) -> dict[str, np.ndarray]:
         sizes = dict(zip(self._axes, shape, strict=True))
         return self._settings({name: np.zeros(sizes[axis]) for name, axis in self._axis_of.items()})
@@ -157,7 +165,7 @@ class Batch:
             mesh = Mesh(np.array(jax.local_devices()[: layout.devices]), ("runs",))
             along = {name: spec(self._axis_of.get(name)) for name in self._arguments}
             sharded = jax.shard_map(
-                self._one_device,
+                self._already_traced(layout.per_device),
                 mesh=mesh,
                 in_specs=(along, PartitionSpec()),
                 out_specs={name: spec(*self.axes_of(name)) for name in self.outputs},

@@ -11,7 +11,6 @@ from remapjax import (
     adapt,
     experiments,
     fields,
-    load,
     plain_kernels,
     plots,
     space,
@@ -106,26 +105,36 @@ def test_widths_adapt_within_bounds_and_bad_ones_are_refused():
         adapt.descend_fields(adapt.sampled_error(TASK), LATTICE)
 
 
-@pytest.mark.slow
-def test_figure_2(command, tmp_path, verdicts):
-    summary = command("run", "basis-adaptation", "--seeds", 5, "--out", tmp_path, "--json")
-    assert verdicts(load(tmp_path)) == ["holds", "does not hold", "holds", "holds"]
-    means = {
-        name.removesuffix("_mean_low_high"): x[0] for name, x in summary.items() if "_low_" in name
-    }
-    assert means["nearest_5_change_m"] <= -0.05
-    assert means["control_centres_within_0.12_m"] <= 5 < 7 <= means["centres_within_0.12_m"]
-    assert means["fixed_point_error"] <= means["start_fixed_point_error"] / 4
-    assert means["control_farthest_5_change_m"] > means["farthest_5_change_m"] + 0.1
+@pytest.mark.parametrize("arena", [BOX, space.Arena.disc(1, bin_size=0.1)], ids=["box", "disc"])
+def test_a_faint_tail_earns_nothing_and_a_constant_is_a_feature(arena):
+    goal, centres = arena.centres[-3], fields.even_centres(arena, 6)
+    policy, rewards = space.random_walk(arena), space.gaussian_rewards(arena, goal)
+    outside = np.vstack([centres, goal + np.array([0.45, 0])])
+    firing = np.exp(-((arena.centres[:, None] - outside) ** 2).sum(axis=-1) / (2 * 0.1**2))
+    system = np.eye(arena.num_bins) - 0.9 * np.asarray(policy.to_matrix())
+    values = np.linalg.solve(system, rewards)
 
-    stored = load(tmp_path)
-    assert stored.centres_after.dims == ("seed", "cell", "xy")
-    distances = np.sqrt(((stored.centres_after - stored.goals) ** 2).sum("xy")).min("goal")
-    np.testing.assert_allclose(np.sort(distances), stored.distances_after, atol=1e-6)
-    adam = adapt.descend_fields(adapt.convergence_error(TASK), LATTICE)
-    assert adam.costs[-1] < stored.fixed_point_error_after.min()
-    plots.save_animation(stored.isel(iteration=[0, -1]), tmp_path / "moving.gif")
-    assert (tmp_path / "moving.gif").read_bytes().startswith(b"GIF")
+    def error(x):
+        learned = x @ np.linalg.solve(x.T @ system @ x, x.T @ np.asarray(rewards))
+        return ((learned - values) ** 2).sum() / (values**2).sum()
+
+    assert error(firing) < 0.9 * error(firing[:, :-1])  # What the tail would have earned.
+    for constant in False, True:
+        objective = adapt.convergence_error(
+            adapt.Task.of(arena, policy, rewards, constant=constant)
+        )
+        expected = error(np.hstack([firing[:, :-1], np.ones((arena.num_bins, int(constant)))]))
+        assert jax.jit(objective)(outside, 0.1) == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.slow
+def test_gradients_find_a_lower_fixed_point_than_evolution():
+    objective = adapt.convergence_error(TASK)
+    adam, evolved = (
+        adapt.descend_fields(objective, LATTICE),
+        adapt.evolve_fields(KEY, objective, LATTICE),
+    )
+    assert adam.costs[-1] < evolved.costs[-1] < evolved.costs[0] / 4
 
 
 @pytest.mark.slow

@@ -9,14 +9,14 @@ import pytest
 import toy
 from matplotlib.figure import Figure
 
-from remapjax import InputError, plots, report, sweep
+from remapjax import InputError, load, plots, report, sweep
 
 FILE = """
 from dataclasses import dataclass
 
 import jax
 from remapjax import Experiment, plots
-from remapjax.sweeps import Claim, Trial, estimate
+from remapjax.sweeps import Claim, Range, Survey, Trial, estimate
 
 @dataclass(frozen=True)
 class Config:
@@ -39,6 +39,7 @@ EXPERIMENT = Experiment(
     text=lambda summary: f"The effect is {summary['effect'].mean:.0f}.",
     figures=figures,
     tables=lambda dataset: {"rows": [{"seed": int(seed)} for seed in dataset["seed"]]},
+    survey=Survey("Mine", {"noise": (Range(0.01, 0.3), "Unknown")}, seeds=20),
     claims=[Claim("Me", "It works.", "Gain", "Sham", lambda x: [Trial("", x.treated, x.sham)])],
 )
 """
@@ -75,7 +76,10 @@ def test_a_claim_is_judged_in_the_report(command, tmp_path):
     command("reproduce", "--only", toy.__file__, "--out", tmp_path / "out", refused="no claims")
     file.write_text(FILE.replace('"lever"', '"mine"'))
     found = command("reproduce", "--only", file, "--out", tmp_path / "out", "--json")
-    assert [claim["verdict"] for claim in found["claims"]] == ["holds"]
+    assert [(x["verdict"], x["settings_passed"]) for x in found["claims"]] == [("holds", 64)]
+    command("reproduce", "--only", file, "--sample-seed", 1, "--out", tmp_path / "out")
+    first, second = (load(tmp_path / f"out/mine-settings{end}").noise for end in ("", "-1"))
+    assert len({*first.values, *second.values}) == 128
     assert "It works." in (tmp_path / "out/report.html").read_text("utf-8")
 
 

@@ -82,31 +82,6 @@ def test_the_paired_test_is_scipy_s_and_one_session_has_none():
 
 
 @pytest.mark.slow
-def test_figure_3_and_its_controls(command, tmp_path, verdicts):
-    settings = "--set", "num_updates=2000", "--set", "num_decoys=39"
-    found = command(
-        "run", "learning-hypothesis", "--seeds", 2, *settings, "--out", tmp_path, "--json"
-    )
-    drops, tests = load(tmp_path)["error_drop"], found["comparison"]
-    assert drops.dims == ("seed", "session", "policy", "features")
-    post, pre = (drops.mean("seed").sel(policy="post", features=x) for x in ("post", "pre"))
-    assert tests["error_drop"]["post_policy"]["p"] == pytest.approx(
-        stats.ttest_rel(post, pre).pvalue, rel=1e-3
-    )
-    assert tests["error_drop"]["post_policy"]["p"] < 0.01
-    assert tests["error_drop"]["post_policy"]["effect"] < 0
-    assert tests["other_goals_error_drop"]["pre_policy"]["effect"] > 0
-    assert tests["control_error_drop"]["post_policy"]["p"] > 0.05
-    assert tests["gain_against_decoys"]["post_policy"]["p"] == 1 / 40
-    assert len(found["figures"]) == 2
-    dataset = load(tmp_path)
-    assert verdicts(dataset) == ["holds", "holds", "holds under stated conditions", "does not hold"]
-    names = "error_drop", "relative_value_error"
-    no_attraction = dataset.assign({name: dataset[f"control_{name}"] for name in names})
-    assert verdicts(no_attraction)[:2] == ["does not hold"] * 2
-
-
-@pytest.mark.slow
 def test_one_session_gives_one_result_from_every_format(command, small_study, tmp_path):
     session, lines = (
         small_study.sessions[0],

@@ -3,13 +3,9 @@ import re
 import shlex
 from html.parser import HTMLParser
 
-import numpy as np
 import pytest
-import xarray as xr
 
-from remapjax import experiments
-from remapjax.report import verdicts
-from remapjax.sweeps import Claim, Trial
+from remapjax import load
 
 
 class Page(HTMLParser):
@@ -26,75 +22,34 @@ class Page(HTMLParser):
 
 
 @pytest.mark.slow
-def test_a_verdict_changes_when_its_effect_is_switched_off(command, tmp_path):
-    out, small = tmp_path / "<b>a b", ("--only", "lever", "--set", "particles_per_count=8")
-    found = command("reproduce", *small, "--out", out, "--json")
-    assert [claim["verdict"] for claim in found["claims"]] == ["holds", "holds"]
+def test_a_report_resumes_and_changes_when_its_effect_is_switched_off(command, tmp_path):
+    out, only = tmp_path / "<b>a b", ("--only", "training-variance")
+    found = command("reproduce", *only, "--set", "test_cue=2", "--out", out, "--json")
+    (claim,) = found["claims"]
+    assert (claim["verdict"], claim["settings_tried"]) == ("holds", 64)
+    assert "test_cue" not in load(out / "training-variance-settings").coords
     page = Page(out / "report.html")
-    assert page.texts.count("holds") == 2
-    assert [tag for tag, _ in page.tags].count("b") == 2  # The folder's name adds none.
+    assert page.texts.count("holds") >= 2
+    assert any("<b>a b" in text for text in page.texts)
     links = [attributes.get("src") or attributes.get("href") for _, attributes in page.tags]
     assert {link[:1] for link in links if link} == {"#", "d"}
-    assert (out / "lever/lever.pdf").exists()
+    assert (out / "training-variance-settings/claim-1.pdf").exists()
+    rows = (out / "training-variance-settings/outcomes.csv").read_text("utf-8-sig").splitlines()
+    assert sum(",holds," in row for row in rows) == claim["settings_passed"]
 
     # The page's own commands find the work done, as does a second run.
     chunks = {file: file.stat().st_ino for file in out.glob("*/chunks/*")}
     for text in page.texts:
         if re.match("remapjax (run|plot)", text):
             assert "200 runs" in command(*shlex.split(text)[1:])
-    assert command("reproduce", *small, "--out", out, "--json") == found
+    assert command("reproduce", *only, "--set", "test_cue=2", "--out", out, "--json") == found
     assert {file: file.stat().st_ino for file in out.glob("*/chunks/*")} == chunks
     assert json.loads((out / "claims.json").read_text())["claims"] == found["claims"]
 
-    off = command("reproduce", *small, "--set", "separation=0", "--out", tmp_path / "off")
-    assert off.count("does not hold") == 2
-    assert Page(tmp_path / "off/report.html").texts.count("does not hold") == 2
-
-
-@pytest.mark.parametrize(
-    ("effects", "expected"),
-    [
-        ([3, 4], verdicts.HOLDS),
-        ([3, 1], verdicts.CONDITIONAL),
-        ([1, -3], verdicts.FAILS),
-        ([np.nan], verdicts.FAILS),
-    ],
-)
-def test_an_effect_must_beat_both_zero_and_its_control(effects, expected):
-    noise, control = np.random.default_rng(0).normal([[0], [1]], 0.5, (2, 30))
-    trials = [Trial("", effect + noise, control) for effect in effects]
-    claim = Claim("", "", "", "", lambda _: trials)
-    assert verdicts.judge(claim, {"run": xr.Dataset()})["verdict"] == expected
-
-
-def test_diverged_runs_cannot_carry_a_claim():
-    failed = np.arange(100) < 30
-    effect = np.where(failed, 1000, np.random.default_rng(0).normal(-1, 0.1, 100))
-    dataset = xr.Dataset({"effect": ("seed", effect), "diverged": ("seed", failed)})
-    claim = Claim("", "", "", "", lambda runs: [Trial("", runs["effect"], 0)])
-    found = verdicts.judge(claim, {"run": dataset})
-    assert (found["verdict"], found["trials"][0]["failed"]) == (verdicts.FAILS, 30)
-
-
-def test_a_share_that_the_control_reaches_too_does_not_pass():
-    trials = [Trial("", np.ones(200, bool), np.arange(200) < count) for count in (20, 150)]
-    claim = Claim("", "", "", "", lambda _: trials, threshold=0.5)
-    found = verdicts.judge(claim, {"run": xr.Dataset()})
-    assert [trial["reason"] for trial in found["trials"]] == ["", "seen in the control too"]
-
-
-@pytest.mark.slow
-def test_a_part_adds_to_the_report(command, tmp_path):
-    for name in "stabilisation", "training-variance":
-        found = command("reproduce", "--only", name, "--out", tmp_path, "--json")
-    assert [claim["trials"][0]["run"] for claim in found["claims"]] == ["stabilisation", name]
-    assert "Only 2 of the runs" in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-
-def test_every_claim_has_a_run_and_every_run_a_claim():
-    found = list(map(experiments.get, experiments.names()))
-    assert [bool(one.claims) for one in found] == [bool(one.runs) for one in found]
-    assert sum(len(one.claims) for one in found) == 16
+    alike = "--set", "wide=0.1", "--set", "narrow=0.1"
+    assert "does not hold: passes in 0 of 64" in command(
+        "reproduce", *only, *alike, "--out", tmp_path / "off"
+    )
 
 
 @pytest.mark.parametrize(

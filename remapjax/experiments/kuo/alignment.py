@@ -71,16 +71,18 @@ def simulate(
     key: PRNGKeyArray, config: Config, tasks: list[adapt.Task], to_goals: Array, start: Array
 ) -> dict[str, Array]:
     """Search under each policy. The control is the post search, with identical policies."""
-    shared = {"rewards": bumps(to_goals, config.reward_width), "constant": config.constant_cell}
-    both = jax.tree.map(lambda *x: jnp.stack(x), *(task._replace(**shared) for task in tasks))
+    rewards = bumps(to_goals, config.reward_width)
+    tasks = [task._replace(rewards=rewards, constant=config.constant_cell) for task in tasks]
+    both = jax.tree.map(lambda *x: jnp.stack(x), *tasks)
 
     def objective(policy: Array) -> adapt.search.QuickObjective:
         task = jax.tree.map(lambda x: x[policy], both)
         return adapt.convergence_error(task, discount=config.discount)
 
     def evolve(key: PRNGKeyArray, policy: Array) -> tuple[Array, Array]:
-        options = config.search() | {"width": config.field_width}
-        search = adapt.evolve_fields(key, objective(policy).quick, start, **options)
+        search = adapt.evolve_fields(
+            key, objective(policy).quick, start, width=config.field_width, **config.search()
+        )
         return search.final.centres, search.failed
 
     keys, under = jax.random.split(key)[np.array([0, 1, 1])], jnp.array([0, 1, 0])
@@ -97,7 +99,9 @@ def simulate(
 def _halvings(dataset: xr.Dataset, policy: str, worse: str, better: str) -> xr.DataArray:
     """Return how many times the error halves from one set of fields to another, under a policy."""
     errors = usable(dataset, "fixed_point_error").sel(policy=policy, drop=True)
-    return np.log2(errors.sel(fields=worse, drop=True) / errors.sel(fields=better, drop=True))
+    return xr.ufuncs.log2(
+        errors.sel(fields=worse, drop=True) / errors.sel(fields=better, drop=True)
+    )
 
 
 def summary(dataset: xr.Dataset) -> Summary:
@@ -122,7 +126,8 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
         words = f"{policy.title()} policy, and one seed's centres"
         image = draw_map(panel, dataset, time.sel(policy=policy), words, vmin=0, vmax=time.max())
         centres = dataset["centres"].sel(fields=policy).values[0]
-        panel.plot(*centres.T, "o", ms=5, color="white", mec="black", mew=0.6, zorder=5)
+        panel.plot(*centres.T, "o", ms=5, color="white", mec="black", mew=0.6, zorder=3)
+        panel.set(xlim=(-0.15, 1.15), ylim=(-0.15, 1.15))
     figure.colorbar(image, ax=floors, label="time in a bin, over the mean", shrink=0.8)
     found = over_seeds(dataset, "fixed_point_error")
     for place, (name, (colour, words)) in enumerate(_FIELDS.items()):
@@ -162,7 +167,7 @@ def _with_post_fields(errors_of: Alteration) -> Alteration:
 
 
 def _best_if_aligned(errors: xr.Dataset) -> xr.Dataset:
-    best = np.minimum(errors["pre"], errors["control"])
+    best = xr.ufuncs.minimum(errors["pre"], errors["control"])
     return errors.assign(post=(best / 2).where(errors["policy"] == "post", errors["start"]))
 
 
@@ -200,7 +205,7 @@ EXPERIMENT = Experiment(
     ),
     claims=[
         Claim(
-            "Kuo et al., text, in their Figure 2's model",
+            "Kuo et al., text, in the model",
             "Each policy is best served by the fields that adapted under it.",
             "the halvings of fixed-point error, from the other policy's fields to its own",
             _CONTROL,
@@ -209,7 +214,7 @@ EXPERIMENT = Experiment(
             planted=_with_post_fields(_best_if_aligned),
         ),
         Claim(
-            "Kuo et al., text, in their Figure 2's model",
+            "Kuo et al., text, in the model",
             "Policy and fields must align: under another policy, most of the gain is lost.",
             "the gain from adapting under the post policy, in halvings of fixed-point error",
             _CONTROL,

@@ -45,7 +45,7 @@ def end_of(curve: xr.DataArray) -> xr.DataArray:
 
 def percent_faster(before: xr.DataArray, after: xr.DataArray) -> xr.DataArray:
     """Return 100 times the log of the ratio of two curves' times. Near 0 that is a percentage."""
-    return 100 * np.log(_time_to_half_drop(before) / _time_to_half_drop(after))
+    return 100 * xr.ufuncs.log(_time_to_half_drop(before) / _time_to_half_drop(after))
 
 
 def rescaled(curve: xr.DataArray, end: xr.DataArray) -> xr.DataArray:

@@ -64,7 +64,7 @@ def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
     spreads = jnp.array([[config.wide, config.narrow], [config.wide, config.wide]])
     clouds = (draws * spreads[:, None]).at[:, 0].set(jnp.array(_FIRST))
 
-    def look(log_odds: Callable[[Array], Array], centre: Array) -> tuple[Array, Array]:
+    def look(log_odds: Callable[[ArrayLike], Array], centre: Array) -> tuple[Array, Array]:
         """Return the map, and the width over the height of the peak about a centre."""
         lines = centre[None] + (np.eye(2)[:, None] * _LINE_AXIS[:, None]).reshape(-1, 2)
         widths = jax.vmap(_width, (0, None))(log_odds(lines).reshape(2, -1), _LINE_AXIS)
@@ -110,7 +110,14 @@ def _width(log_odds: Array, places: ArrayLike) -> Array:
 def measure(dataset: xr.Dataset) -> Summary:
     """Say how much wider the context is along the first feature than along the second."""
     ratio = dataset["width_ratio"]
-    return {
+    tenfold: Summary = {}
+    for name in _RAISED[1:] if "first_peak" in dataset else ():
+        peaks, widths = dataset["first_peak"], dataset["first_width"]
+        tenfold[f"tenfold_{name}_moves_the_peak_by"] = float(
+            peaks.sel(raised=name) - _as_set(peaks)
+        )
+        tenfold[f"tenfold_{name}_widens_it_by"] = float(widths.sel(raised=name) / _as_set(widths))
+    return tenfold | {
         "first_width_ratio_median_5_95": spread(ratio[:, 0, 0]),
         "last_width_ratio_median_5_95": spread(ratio[:, 0, 1]),
         "control_last_width_ratio_median_5_95": spread(ratio[:, 1, 1]),
@@ -160,7 +167,8 @@ def _draw_profiles(panel: Axes, profiles: xr.DataArray) -> None:
         panel.plot(near["offset"], near.sel(raised=name), color=colour, label=words)
     panel.set(title="After 1 observation, exactly", ylabel="log odds of joining it")
     panel.set_xlabel("distance from it, in feature 1")
-    panel.legend(loc="lower center")
+    panel.legend(loc="upper left", handlelength=1)
+    panel.margins(y=0.3)
 
 
 def _takes_shape(dataset: xr.Dataset) -> Iterator[Trial]:

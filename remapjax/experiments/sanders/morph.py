@@ -95,13 +95,11 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
         (first, style.ORANGE, "first seen"),
         (last, style.GREEN, "at the end"),
     ):
-        shape.hist(
-            values.dropna("seed"), np.linspace(0, 1, 21), color=colour, alpha=0.6, label=words
-        )
+        shape.hist(values.dropna("seed"), 20, (0, 1), color=colour, alpha=0.6, label=words)
     for border in _GRADED, _ABRUPT:
         shape.axvline(border, color="black", lw=0.6, ls=":")
     shape.set(title="Graded (left) to abrupt (right)", ylabel="animals")
-    shape.set_xlabel("share of the change in the steepest fifth of the morph")
+    shape.set_xlabel("share of the change in the steepest fifth")
     shape.legend(loc="upper left")
     figure.legend(*contrast.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return {"morph": figure}
@@ -142,7 +140,8 @@ def _spans_the_range(dataset: xr.Dataset) -> Iterator[Trial]:
 
 def _one_shape(same: xr.DataArray) -> xr.DataArray:
     """Keep each stage's two ends, and put the same step between them."""
-    return xr.where(same["morph"] < 0.5, *(same.isel(morph=end, drop=True) for end in (0, -1)))
+    square, circle = (same.isel(morph=end, drop=True) for end in (0, -1))
+    return square.where(same["morph"] < 0.5, circle)
 
 
 def _ever_steeper(same: xr.DataArray) -> xr.DataArray:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -59,8 +58,13 @@ def as_the_paper_does(key: PRNGKeyArray, config: Config) -> dict[str, Array]:
     """Observe each heading as a plain number, under the Normal-Gamma prior."""
     filter_key, headings = _headings(key, config)
     numbers = (headings - jnp.radians(config.seam)) % (2 * np.pi) - np.pi
-    run = partial(contexts.particle_filter, filter_key, **config.filter())
-    return {_PAPERS: jax.vmap(lambda seen: shared.split_probability(run(seen)))(numbers)}
+
+    def observe(seen: Array) -> Array:
+        return shared.split_probability(
+            contexts.particle_filter(filter_key, seen, **config.filter())
+        )
+
+    return {_PAPERS: jax.vmap(observe)(numbers)}
 
 
 def simulate(key: PRNGKeyArray, config: Config) -> dict[str, Array]:

@@ -23,6 +23,7 @@ SURVEY = Survey(
     order=11,
 )
 _CONTROL = "the same search on random fitness"
+_LEAST_MOVE = 0.001  # Metres.
 
 
 def _trials(
@@ -53,7 +54,7 @@ def _is_far(distances: xr.DataArray) -> xr.DataArray:
 
 
 def _distances(dataset: xr.Dataset, stage: str) -> xr.DataArray:
-    return np.sqrt(((dataset[f"centres_{stage}"] - dataset["goals"]) ** 2).sum("xy")).min("goal")
+    return ((dataset[f"centres_{stage}"] - dataset["goals"]) ** 2).sum("xy").min("goal") ** 0.5
 
 
 def _started_near(dataset: xr.Dataset) -> xr.DataArray:
@@ -80,6 +81,7 @@ CLAIMS = [
         "the fall in the five smallest distances to a reward, whichever cells have them (m)",
         _CONTROL,
         _trials("distances", lambda old, new: (old - new).where(_is_near(old)).mean("rank")),
+        _LEAST_MOVE,
         removed=_altered("distances", lambda old, new, _: new.where(~_is_near(new), old)),
         planted=_altered("distances", lambda old, new, _: new.where(~_is_near(new), 0)),
     ),
@@ -89,6 +91,7 @@ CLAIMS = [
         "how much closer the five cells that start nearest come (m)",
         _CONTROL,
         _same_cells,
+        _LEAST_MOVE,
         removed=_with_those_at(lambda dataset: dataset["centres_before"]),
         planted=_with_those_at(lambda dataset: dataset["goals"].isel(goal=0)),
     ),
@@ -98,6 +101,7 @@ CLAIMS = [
         "the rise in the five largest distances to a reward (m)",
         _CONTROL,
         _trials("distances", lambda old, new: (new - old).where(_is_far(old)).mean("rank")),
+        _LEAST_MOVE,
         removed=_altered("distances", lambda old, new, _: new.where(~_is_far(new), old)),
         planted=_altered(
             "distances",

@@ -1,0 +1,257 @@
+"""Each experiment's results, and each claim's test with its effect taken out and put in."""
+
+import io
+
+import jax
+import numpy as np
+import pytest
+import xarray as xr
+from examples import RUNS, at_defaults, at_the_other_setting
+from scipy import stats
+
+from remapjax import adapt, experiments, fields, plots, space, td
+from remapjax.experiments.kuo import curves
+from remapjax.experiments.kuo.basis_adaptation.experiment import Config
+from remapjax.report import outcomes
+
+CLAIMS = [
+    pytest.param(name, claim, id=f"{name} {number}")
+    for name in RUNS
+    for number, claim in enumerate(experiments.get(name).claims, start=1)
+]
+
+
+def holds(claim, dataset):
+    return outcomes.combined(outcomes.measure(claim, dataset)).item() == outcomes.HOLDS
+
+
+def holding(name, dataset):
+    return [holds(claim, dataset) for claim in experiments.get(name).claims]
+
+
+def summary_of(name):
+    dataset = at_defaults(name)
+    for figure in plots.figures(dataset).values():
+        assert "simulated" in figure.get_suptitle()
+        figure.savefig(io.BytesIO(), dpi=30)
+    summary = experiments.get(name).summary(dataset)
+    assert summary.get("runs_at_the_cap_on_contexts", 0) == 0
+    return summary
+
+
+def test_every_experiment_with_claims_is_here_with_its_ranges():
+    with_claims = [one for one in map(experiments.get, experiments.names()) if one.claims]
+    assert [one.name for one in with_claims] == list(RUNS)
+    assert all(len(one.survey.ranges) >= 4 for one in with_claims)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "claim"), CLAIMS)
+def test_a_claim_fails_with_its_effect_removed(name, claim):
+    for dataset in at_defaults(name), claim.planted(at_defaults(name)):
+        assert not holds(claim, claim.removed(dataset))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "claim"), CLAIMS)
+def test_a_claim_passes_with_its_effect_planted(name, claim):
+    for dataset in at_defaults(name), claim.removed(at_defaults(name)):
+        assert holds(claim, claim.planted(dataset))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in RUNS if name != "learning-hypothesis"])
+def test_claims_fail_in_a_simulation_that_lacks_their_effect(name):
+    with_effect, without = (
+        holding(name, at_defaults(name)),
+        holding(name, at_the_other_setting(name)),
+    )
+    assert with_effect[0]
+    # The peak and spread of a first observation do not depend on the cloud.
+    assert not any(without[:1] if name == "generalisation" else without)
+
+
+@pytest.mark.slow
+def test_figure_3_and_its_controls():
+    dataset, tests = at_defaults("learning-hypothesis"), summary_of("learning-hypothesis")
+    drops, tests = dataset["error_drop"], tests["comparison"]
+    assert drops.dims == ("seed", "session", "policy", "features")
+    post, pre = (drops.mean("seed").sel(policy="post", features=x) for x in ("post", "pre"))
+    p = tests["error_drop"]["post_policy"]["p"]
+    assert p == pytest.approx(stats.ttest_rel(post, pre).pvalue, rel=1e-3)
+    assert p < 0.01
+    assert tests["error_drop"]["post_policy"]["effect"] < 0
+    assert tests["other_goals_error_drop"]["pre_policy"]["effect"] > 0
+    assert tests["control_error_drop"]["post_policy"]["p"] > 0.05
+    assert tests["gain_against_decoys"]["post_policy"]["p"] == 1 / 40
+    assert holding("learning-hypothesis", dataset) == [True, True, True, True, False]
+
+    # With no attraction there is no benefit, even against a control of nothing.
+    unmoved = dataset.assign(
+        noiseless_curve=dataset.control_noiseless_curve,
+        rate_at_goals=dataset.control_rate_at_goals,
+        control_noiseless_curve=dataset.control_noiseless_curve.sel(features="pre", drop=True)
+        + 0 * dataset.noiseless_curve,
+    )
+    assert holding("learning-hypothesis", unmoved) == [False, True, False, False, False]
+
+
+@pytest.mark.slow
+def test_ending_lower_and_learning_faster_are_told_apart():
+    dataset = at_defaults("learning-hypothesis")
+    lower, faster = experiments.get("learning-hypothesis").claims[2:4]
+    assert holds(lower, faster.removed(dataset))
+    assert holds(faster, lower.removed(dataset))
+
+
+@pytest.mark.slow
+def test_sampled_learners_end_near_the_noiseless_one_and_a_constant_helps_both():
+    plain, constant = (
+        at_defaults("learning-hypothesis"),
+        at_the_other_setting("learning-hypothesis"),
+    )
+    for dataset in plain, constant:
+        sampled = 1 + dataset.error_drop.mean(["seed", "session"])
+        noiseless = curves.end_of(dataset.noiseless_curve).mean("session")
+        np.testing.assert_allclose(sampled, noiseless, atol=0.03)
+    assert constant.floor_error_drop.mean() < plain.floor_error_drop.mean()
+
+
+@pytest.mark.slow
+def test_figure_2(tmp_path):
+    stored, summary = at_defaults("basis-adaptation"), summary_of("basis-adaptation")
+    assert holding("basis-adaptation", stored) == [True, False, False, True, True]
+    means = {
+        name.removesuffix("_mean_low_high"): x[0] for name, x in summary.items() if "_low_" in name
+    }
+    assert means["nearest_5_change_m"] <= -0.05
+    assert means["control_centres_within_0.12_m"] <= 5 < 7 <= means["centres_within_0.12_m"]
+    assert means["fixed_point_error"] <= means["start_fixed_point_error"] / 4
+    assert means["control_farthest_5_change_m"] > means["farthest_5_change_m"] + 0.1
+    assert stored.centres_after.dims == ("seed", "cell", "xy")
+    distances = np.sqrt(((stored.centres_after - stored.goals) ** 2).sum("xy")).min("goal")
+    np.testing.assert_allclose(np.sort(distances), stored.distances_after, atol=1e-6)
+    plots.save_animation(stored.isel(iteration=[0, -1]), tmp_path / "moving.gif")
+    assert (tmp_path / "moving.gif").read_bytes().startswith(b"GIF")
+
+
+@pytest.mark.slow
+def test_adapted_fields_are_scored_under_both_policies_on_the_same_goals():
+    run, arena = at_defaults("policy-alignment").isel(seed=0), space.Arena.box(bin_size=0.0625)
+    assert len(summary_of("policy-alignment")) == 8
+    goals = run.goals.values
+    rewards = np.exp(-((arena.centres[:, None] - goals) ** 2).sum(-1) / (2 * 0.05**2)).sum(1)
+    squares = ((arena.centres[:, None] - run.centres.sel(fields="post").values) ** 2).sum(-1)
+    features = np.exp(-squares / (2 * 0.1**2))
+    features = features[:, (features**2).sum(0) >= 0.01]
+    for name, policy in (
+        ("pre", space.random_walk(arena)),
+        ("post", space.goal_seeking(arena, goals)),
+    ):
+        system = np.eye(arena.num_bins) - 0.9 * np.asarray(policy.to_matrix())
+        weighted, values = (
+            features.T * np.asarray(policy.stationary),
+            np.linalg.solve(system, rewards),
+        )
+        learned = features @ np.linalg.solve(weighted @ system @ features, weighted @ rewards)
+        assert run.fixed_point_error.sel(policy=name, fields="post") == pytest.approx(
+            ((learned - values) ** 2).sum() / (values**2).sum(), rel=1e-3
+        )
+
+
+@pytest.mark.slow
+def test_lever():
+    summary = summary_of("lever")
+    assert at_defaults("lever").log_odds.dims == ("seed", "pair")
+    assert 13 <= summary["exact_crossing_pair_median_5_95"][0] <= 15
+    assert summary["share_of_filters_that_split"] >= 0.99
+    assert summary["share_within_one_pair_of_exact"] >= 0.97
+    assert summary["control_share_that_split"] == 0
+    assert summary["control_final_field_divergence"] < 0.01
+    assert summary["final_field_divergence"] > 0.8
+
+
+@pytest.mark.slow
+def test_individual_differences():
+    summary = summary_of("individual-differences")
+    medians = [value[0] for name, value in summary.items() if name.startswith("crossing")]
+    assert medians == pytest.approx([6, 9, 14, 18, 29], abs=1)
+    assert summary["control_share_that_cross"] == 0
+
+
+@pytest.mark.slow
+def test_generalisation():
+    summary, first = summary_of("generalisation"), at_defaults("generalisation")
+    assert summary["first_width_ratio_median_5_95"][0] == pytest.approx(1.09, abs=0.05)
+    assert summary["last_width_ratio_median_5_95"][0] == pytest.approx(5.3, abs=0.6)
+    assert summary["control_last_width_ratio_median_5_95"][0] == pytest.approx(1, abs=0.15)
+
+    def log_density(points):  # One cue of one context is a Student t.
+        scale = (np.eye(len(points)) + 1 / 0.001) * 0.01 / 0.01
+        return stats.multivariate_t(np.zeros(len(points)), scale, df=0.02).logpdf(points)
+
+    near = first.first_profile.sel(raised="nothing").sel(offset=0.5, method="nearest")
+    cues = [[1.6, 1.6 + near.offset.item()], [-0.1, -0.1]]
+    odds = sum(log_density(x) - log_density(x[:1]) - log_density(x[1:]) for x in cues)
+    assert near == pytest.approx(odds - np.log(1e-3), abs=1e-3)
+
+
+@pytest.mark.slow
+def test_stabilisation():
+    summary = summary_of("stabilisation")
+    early_to_late = [summary[f"divergence_after_{visits}"] for visits in (1, 5, 20, 40)]
+    assert early_to_late == pytest.approx([0.58, 0.157, 0.048, 0.025], rel=0.2)
+    assert summary["control_final_divergence"] == pytest.approx(0.58, rel=0.1)
+    # The control learns too, so it could have shown the effect.
+    (trial,) = outcomes.measure(
+        experiments.get("stabilisation").claims[0], at_defaults("stabilisation")
+    )
+    assert trial.control.low > 0
+
+
+@pytest.mark.slow
+def test_track_and_field():
+    summary = summary_of("track-and-field")
+    assert summary["share_of_tracks_split"] >= 0.9
+    assert summary["share_of_fields_split"] <= 0.1
+    assert summary["share_of_fields_split_by_a_gaussian"] >= 0.9
+    assert summary["share_of_tracks_split_by_the_paper_s_model"] >= 0.9
+    assert summary["share_of_fields_split_by_the_paper_s_model"] <= 0.25
+
+
+@pytest.mark.slow
+def test_morph():
+    summary = summary_of("morph")
+    assert summary["share_below_0.05_after_5_pairs"] >= 0.9
+    assert summary["share_above_0.95_after_25_pairs"] >= 0.9
+    assert summary["control_share_above_0.95"] == 0
+
+
+@pytest.mark.slow
+def test_training_variance():
+    summary, dataset = summary_of("training-variance"), at_defaults("training-variance")
+    assert summary["at_probe_2_share_kept_only_if_varied"] >= 0.9
+    assert summary["at_probe_1_share_kept_only_if_varied"] < 0.5
+    np.testing.assert_allclose(dataset.test_log_odds, dataset.log_odds.sel(probe=2), rtol=1e-4)
+
+
+def test_the_noiseless_curve_is_the_expected_update_s():
+    arena = space.Arena.box(bin_size=0.2)
+    policy, rewards = space.random_walk(arena), space.gaussian_rewards(arena, (0.3, 0.3), width=0.1)
+    features = adapt.Task.of(arena, policy, rewards).features(fields.even_centres(arena, 4), 0.2)
+    values = td.true_values(policy, rewards)
+    found = jax.jit(lambda: curves.noiseless(Config(), features, policy, rewards, values, 60))()
+    run = td.learn_in_expectation(features, policy, rewards, num_updates=64)
+    expected = np.asarray(run.value_error / run.initial_error)[curves.doublings(60) - 1]
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
+
+
+def test_speed_is_timed_to_a_curve_s_own_half_drop():
+    updates = xr.DataArray(curves.doublings(8192), dims=curves.UPDATES)
+    updates = updates.assign_coords({curves.UPDATES: updates})
+    slow, quick = (0.6 + 0.4 * 0.5 ** (updates / half_life) for half_life in (32, 8))
+    assert curves.percent_faster(slow, quick) == pytest.approx(100 * np.log(4))
+    assert curves.percent_faster(slow, 0.1 + 0.9 * 0.5 ** (updates / 32)) == pytest.approx(
+        0, abs=1e-9
+    )
+    assert np.isnan(curves.percent_faster(slow, 2 - quick))

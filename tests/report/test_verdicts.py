@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import stats
+
+from remapjax import InputError, sweeps
+from remapjax.report import outcomes, verdicts
+from remapjax.sweeps import Claim, Range, Trial
+
+CLAIM = Claim("", "", "", "", lambda runs: [Trial("", runs["effect"], runs["control"])])
+
+
+def sampled(effect_of, seed=0, count=64):
+    """Twelve seeds at each setting of three parameters, with noise of sd 0.1."""
+    points = sweeps.sample(dict.fromkeys("abc", Range(0, 1)), count, seed=seed)
+    at = {name: np.array([point[name] for point in points]) for name in "abc"}
+    effect, control = np.random.default_rng(seed).normal(0, 0.1, (2, 12, count))
+    arrays = {"effect": effect + effect_of(**at), "control": control}
+    return xr.Dataset(
+        {name: (("seed", "point"), values) for name, values in arrays.items()},
+        {name: ("point", values) for name, values in at.items()},
+        {"axes": '["point"]', "points": '["a", "b", "c"]'},
+    )
+
+
+def judged(sample, claim=CLAIM):
+    return verdicts.judge(claim, sample.isel(point=0), sample).summary
+
+
+def test_intervals_are_scipy_s():
+    sample = sampled(lambda a, **_: a / 5)
+    (trial,) = outcomes.measure(CLAIM, sample)
+    low, high = stats.ttest_rel(sample.effect, sample.control).confidence_interval()
+    np.testing.assert_allclose(trial.difference[1:], [low, high])
+    for hits in 0, 7, 24:
+        expected = stats.binomtest(hits, 24).proportion_ci(method="wilson")
+        np.testing.assert_allclose(outcomes.share_interval(hits, 24)[1:], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("border", "verdict"),
+    [
+        (-1, verdicts.HOLDS),
+        (0.25, verdicts.UNDECIDED),
+        (0.5, verdicts.CONDITIONAL),
+        (2, verdicts.FAILS),
+    ],
+)
+def test_the_share_of_settings_gives_the_verdict_and_its_cause_is_named(border, verdict):
+    found = judged(sampled(lambda b, **_: np.sign(b - border)))
+    assert found["verdict"] == verdict
+    assert (
+        found["settings_passed"]
+        == 64 * np.clip(1 - border, 0, 1)
+        == 64 - found["settings_reversed"]
+    )
+    assert [split["parameter"] for split in found["decided_by"]] == ["b"] * (0 < border < 1)
+    for split in found["decided_by"]:
+        assert [side["settings_passed"] for side in split["sides"]] == [0, 64 * (1 - border)]
+
+
+def test_two_samples_never_give_two_verdicts():
+    for border in np.linspace(0.05, 0.95, 19):
+        found = set()
+        for seed in range(10):
+            points = sweeps.sample(dict.fromkeys("abcde", Range(0, 1)), 64, seed=seed)
+            passed = sum(x["a"] * 0.6 + x["c"] * 0.3 + x["e"] * 0.1 > border for x in points)
+            found.add(verdicts.verdict_of(passed, 64))
+        assert len(found - {verdicts.UNDECIDED}) <= 1
+
+
+def test_noise_is_seldom_blamed_on_a_parameter():
+    blamed = [bool(judged(sampled(lambda **_: 0.1, seed))["decided_by"]) for seed in range(40)]
+    assert sum(blamed) <= 5
+
+
+def test_a_test_that_fails_a_control_gives_no_verdict():
+    def shifted(by):
+        return lambda runs: runs.assign(effect=runs["effect"] + by)
+
+    sample = sampled(lambda **_: 1)
+    assert judged(sample, CLAIM._replace(removed=shifted(-1)))["verdict"] == verdicts.HOLDS
+    assert "effect removed" in judged(sample, CLAIM._replace(removed=shifted(-0.5)))["doubt"]
+    assert "planted" in judged(sample, CLAIM._replace(planted=shifted(-1)))["doubt"]
+    assert judged(sample.assign(effect=sample.effect * np.nan))["verdict"] == verdicts.UNDECIDED
+
+
+def test_an_effect_must_beat_its_control_too():
+    sample = sampled(lambda **_: 1)
+    found = judged(sample.assign(control=sample.control + 2))
+    assert (found["settings_reversed"], found["control_alone_passed"]) == (64, 64)
+
+
+def test_what_was_built_in_is_never_said_to_hold():
+    claim = CLAIM._replace(built_in=True)
+    found = [judged(sampled(lambda x=x, **_: x), claim)["verdict"] for x in (1, -1)]
+    assert found == ["seen in our simulation", "not seen in our simulation"]
+
+
+def test_diverged_runs_cannot_carry_a_claim():
+    failed = np.arange(100) < 30
+    effect = np.where(failed, 1000, np.random.default_rng(0).normal(-1, 0.1, 100))
+    runs = xr.Dataset(
+        {"effect": ("seed", effect), "diverged": ("seed", failed)}, attrs={"axes": "[]"}
+    )
+    for values in runs["effect"], effect:
+        found = verdicts.judge(Claim("", "", "", "", lambda _, x=values: [Trial("", x, 0)]), runs)
+        assert (found.summary["verdict"], found.summary["failed_runs"]) == (verdicts.FAILS, 30)
+
+
+def test_a_share_that_the_control_reaches_too_does_not_pass():
+    trials = [Trial("", np.ones(200, bool), np.arange(200) < count) for count in (20, 150)]
+    found = outcomes.measure(Claim("", "", "", "", lambda _: trials, threshold=0.5), xr.Dataset())
+    assert [trial.outcomes.item() for trial in found] == [outcomes.HOLDS, outcomes.UNDECIDED]
+
+
+def test_a_trial_that_has_lost_its_settings_is_refused():
+    claim = CLAIM._replace(trials=lambda runs: [Trial("", runs["effect"].values[:, -1], 0)])
+    with pytest.raises(InputError, match="over sampled settings a DataArray"):
+        outcomes.measure(claim, sampled(lambda **_: 1))
