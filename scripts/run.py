@@ -1,7 +1,8 @@
-"""Run remapjax, or its tests, in a virtual environment that this script sets up.
+"""Run remapjax, test it or build its manual, in a virtual environment that this script sets up.
 
     python3 scripts/run.py reproduce    # any remapjax command
     python3 scripts/run.py test         # the tests; more options go to pytest
+    python3 scripts/run.py docs         # the manual, into site/; more options go to Sphinx
 
 It needs only Python 3.11 or later. The environment is `.venv` in the checkout, or the folder
 that REMAPJAX_VENV names.
@@ -9,8 +10,10 @@ that REMAPJAX_VENV names.
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -34,10 +37,26 @@ def set_up(extras: str) -> None:
     stamp.touch()
 
 
+def build_manual(options: list[str]) -> int:
+    """Run the tutorials and build the site. If that fails or warns, any earlier site stays."""
+    with tempfile.TemporaryDirectory() as work:
+        built = Path(work, "site")
+        sphinx = [PYTHON, "-m", "sphinx", "--fail-on-warning", "--doctree-dir", Path(work, "trees")]
+        if failure := subprocess.call([*sphinx, *options, ROOT / "docs", built]):
+            return failure
+        shutil.rmtree(ROOT / "site", ignore_errors=True)
+        shutil.move(built, ROOT / "site")
+    print(f"Open {ROOT / 'site/index.html'}")
+    return 0
+
+
 def main() -> None:
     """Set up, then hand over."""
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit(f"remapjax needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    if sys.argv[1:2] == ["docs"]:
+        set_up("[docs]")
+        sys.exit(build_manual(sys.argv[2:]))
     if sys.argv[1:2] == ["test"]:
         set_up("[dev]")
         os.chdir(ROOT)

@@ -1,3 +1,5 @@
+import doctest
+import importlib
 import itertools
 import re
 import runpy
@@ -32,6 +34,26 @@ def test_a_page_s_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "page.py").write_text("\n".join(examples(page)), encoding="utf-8")
     with jax.numpy_rank_promotion("allow"):  # As a reader has it.
         runpy.run_path("page.py", run_name="page")
+
+
+WITH_EXAMPLES = [
+    ".".join(file.relative_to(ROOT).with_suffix("").parts)
+    for file in sorted(ROOT.glob("remapjax/**/*.py"))
+    if ">>> " in file.read_text(encoding="utf-8")
+]
+
+
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
+@pytest.mark.slow
+def test_a_module_s_docstring_examples_run(name):
+    module = importlib.import_module(name)
+    failed, tried = doctest.testmod(module, globs={})
+    assert (failed, tried) == (0, Path(module.__file__).read_text("utf-8").count(">>> "))
+
+
+def test_the_gallery_has_every_experiment():
+    gallery = (ROOT / "docs/gallery.md").read_text(encoding="utf-8")
+    assert [name for name in experiments.names() if not re.search(f"(run |`){name}", gallery)] == []
 
 
 @pytest.mark.slow
@@ -71,10 +93,17 @@ def test_the_slurm_example_runs(tmp_path, partition):
 
 def test_the_manual_s_commands_parse():
     pages = [
-        page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        page.read_text(encoding="utf-8")
+        for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     ]
-    blocks = re.findall(r"^```sh\n(.*?)^```", "".join(pages).replace("\\\n", ""), re.M | re.S)
-    lines = re.findall(r"^(?:remapjax|python3 scripts/run.py) (?!test)(.*)", "".join(blocks), re.M)
+    blocks = re.findall(
+        r"^```(?:sh|\{code-cell\} ipython3)\n(.*?)^```",
+        "".join(pages).replace("\\\n", ""),
+        re.M | re.S,
+    )
+    lines = re.findall(
+        r"^(?:remapjax|python3 scripts/run.py) (?!test|docs)(.*)", "".join(blocks), re.M
+    )
     assert len(lines) > 20
     for line in lines:
         _, given, _ = cli.app.parse_args(shlex.split(line, comments=True), exit_on_error=False)
@@ -85,10 +114,9 @@ def test_the_manual_s_commands_parse():
 
 
 def test_the_manual_s_study_files_have_only_known_keys(tmp_path, monkeypatch):
-    studies = re.findall(
-        r"^```toml\n(.*?)^```", (ROOT / "docs/comparison.md").read_text("utf-8"), re.M | re.S
-    )
-    assert studies
+    pages = "".join((ROOT / f"docs/{x}.md").read_text("utf-8") for x in ("comparison", "papers"))
+    studies = re.findall(r"^```toml\n(.*?)^```", pages, re.M | re.S)
+    assert len(studies) == 2
 
     def read(study):
         (tmp_path / "study.toml").write_text(study)

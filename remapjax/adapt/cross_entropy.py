@@ -161,6 +161,13 @@ def minimise(
         takes_key: Call `objective(parameters, key)`, with one key for a whole generation. The
             best member is then partly the luckiest, so prefer `final`.
         batch_size: Members evaluated at once. By default, as many as suit the device's memory.
+
+    Examples:
+        >>> import jax
+        >>> from remapjax.adapt import cross_entropy
+        >>> search = cross_entropy.minimise(jax.random.key(0), lambda x: (x - 0.5) ** 2, 0.0)
+        >>> round(float(search.final), 2)
+        0.5
     """
     checks.key(key)
     size = checks.count("population", population, least=2, most=MAX_POPULATION)

@@ -60,6 +60,13 @@ def log_odds(
     """Return the log posterior odds of one partition against another, or against one context.
 
     The options are those of `log_joint`.
+
+    Examples:
+        >>> from remapjax import contexts
+        >>> cues, boxes = [-0.5, 0.5] * 10, [0, 1] * 10
+        >>> early, late = contexts.log_odds(cues[:4], boxes[:4]), contexts.log_odds(cues, boxes)
+        >>> bool(early < 0 < late)
+        True
     """
     favoured = log_joint(observations, labels, **options)
     against = np.zeros(len(labels), int) if against is None else against

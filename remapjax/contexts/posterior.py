@@ -169,6 +169,13 @@ def particle_filter(
         max_contexts: The number of banks, and so the cap on contexts.
         record: What to keep of each step: the parents and contexts that labels need, at 3 bytes a
             particle; those and the weights; or nothing.
+
+    Examples:
+        >>> import jax
+        >>> from remapjax import contexts
+        >>> belief = contexts.particle_filter(jax.random.key(0), [-0.5, 0.5] * 10)
+        >>> belief.best_partition()[:6].tolist()
+        [0, 1, 0, 1, 0, 1]
     """
     checks.key(key)
     values = as_observations(observations)

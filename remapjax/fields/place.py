@@ -21,6 +21,12 @@ def place_cells(
             fields then go.
         centres: (cells, xy) in metres. They may lie outside the arena.
         width: Standard deviation in metres: one number, or one for each cell.
+
+    Examples:
+        >>> from remapjax import fields, space
+        >>> arena = space.Arena.box(1.0, bin_size=0.1)
+        >>> fields.place_cells(arena, fields.even_centres(arena, 9)).shape
+        (100, 9)
     """
     middles = checks.points("centres", centres)
     checks.positive("width", width)

@@ -76,6 +76,14 @@ class Recording:
             max_speed: Speed in m/s past which a move counts as a tracking jump.
             simulated: Label every summary and figure as simulated.
             notes: Remarks to print with the summary.
+
+        Examples:
+            >>> import numpy as np
+            >>> from remapjax.recordings import Recording
+            >>> times = np.arange(0, 60, 0.04)
+            >>> x_cm, spikes = 50 + 40 * np.sin(times / 2), {"T1C1": [1.5, 20.2, 58.0]}
+            >>> Recording.from_arrays(times, x_cm, spikes, scale=0.01).summary()["spikes"]
+            3
         """
         frames = Frames.of(times, positions, scale, max_gap, max_speed)
         if spike_times is None:

@@ -15,6 +15,12 @@ def random_walk(arena: Arena) -> Policy:
     """Step to one of the four neighbouring bins at random; a step into a wall stays put.
 
     The stationary distribution is uniform.
+
+    Examples:
+        >>> from remapjax import space
+        >>> policy = space.random_walk(space.Arena.box(1.0, bin_size=0.5))
+        >>> policy.to_matrix()[0].tolist()
+        [0.5, 0.25, 0.25, 0.0]
     """
     return _stay_otherwise(_moves(arena))
 

@@ -67,6 +67,18 @@ def sweep(
             partial, as `load` describes.
         slurm: Run on a SLURM cluster, and wait for it.
         progress: Show progress on standard error.
+
+    Examples:
+        >>> from dataclasses import dataclass
+        >>> import jax
+        >>> from remapjax import Experiment, sweep
+        >>> @dataclass(frozen=True)
+        ... class Config:
+        ...     noise: float = 1.0
+        >>> def simulate(key, config):
+        ...     return {"cue": config.noise * jax.random.normal(key)}
+        >>> dict(sweep(Experiment(simulate, Config()), {"noise": [0.1, 0.2]}, seeds=5).cue.sizes)
+        {'seed': 5, 'noise': 2}
     """
     require(out is not None or not (shard or slurm), "shards and SLURM need a shared folder: out")
     with tempfile.TemporaryDirectory() if out is None else contextlib.nullcontext(out) as folder:

@@ -35,6 +35,12 @@ def sample(
         ranges: For each parameter, a `Range`, or a list of values to choose among.
         count: How many points. Fewer come back if whole numbers and choices make some alike.
         seed: Another seed gives another sample.
+
+    Examples:
+        >>> from remapjax import sweeps
+        >>> points = sweeps.sample({"noise": sweeps.Range(0, 1)}, 4)
+        >>> sorted(int(4 * point["noise"]) for point in points)  # One in each quarter.
+        [0, 1, 2, 3]
     """
     from scipy.stats import qmc
 

@@ -67,6 +67,15 @@ def fixed_point(
     With no trace they solve Psi' D (I - discount P) Psi w = Psi' D r, with D the stationary
     distribution. The solve is in float64 whatever JAX's precision, and a float64 NumPy array keeps
     all its digits. The result is differentiable. Arguments are as for `learn`.
+
+    Examples:
+        One cell that fires in both bins can learn only their mean value.
+
+        >>> from remapjax import space, td
+        >>> coin = space.Policy.from_matrix([[0.5, 0.5], [0.5, 0.5]])
+        >>> point = td.fixed_point([[1], [1]], coin, [1, 0], discount=0.5)
+        >>> point.weights.tolist(), float(point.value_error)
+        ([1.0], 0.5)
     """
     return solutions(features, policy, rewards, discount, trace_decay).fixed_point
 

@@ -92,6 +92,14 @@ def learn(
         initial_weights: (cells,) to start from, such as an earlier run's `weights`; by default 0.
         trace_decay: The lambda of TD(lambda), from 0 to 1. The eligibility trace starts at 0, runs
             on between updates, and shrinks at each step by this times the discount.
+
+    Examples:
+        >>> import jax
+        >>> from remapjax import space, td
+        >>> coin = space.Policy.from_matrix([[0.5, 0.5], [0.5, 0.5]])
+        >>> run = td.learn(jax.random.key(0), [[1, 0], [0, 1]], coin, [1, 0], discount=0.5)
+        >>> bool(run.final_error < 0.01 * run.initial_error)
+        True
     """
     checks.key(key)
     records = record_every, record_at, average_last, record_weighted
@@ -142,6 +150,12 @@ def learn_from_path(
 
     Update n uses `states[n * T : (n + 1) * T + 1]`; steps too few for a last update are unused.
     The other arguments are those of `learn`.
+
+    Examples:
+        >>> from remapjax import td
+        >>> options = {"learning_rate": 0.5, "steps_per_update": 1}
+        >>> td.learn_from_path([0, 1], [[1, 0], [0, 1]], [1, 0], **options).tolist()
+        [[0.5, 0.0]]
     """
     steps = checks.count("steps_per_update", steps_per_update, most=MAX_STEPS_PER_UPDATE)
     features = inputs.as_features(features)

@@ -34,6 +34,12 @@ def true_values(
         policy: How the animal moves.
         rewards: (bins,) paid on leaving each bin.
         discount: One number below 1, or (bins,) applied on leaving each bin. A 0 ends an episode.
+
+    Examples:
+        >>> from remapjax import space, td
+        >>> coin = space.Policy.from_matrix([[0.5, 0.5], [0.5, 0.5]])
+        >>> td.true_values(coin, [1, 0], discount=0.5).tolist()
+        [1.5, 0.5]
     """
     task = map(unrounded, (rewards, discount), as_task(policy, rewards, discount))
     return _true_values(*keep_digits((policy, *task)))

@@ -215,8 +215,8 @@ def test_track_and_field():
     assert summary["share_of_tracks_split"] >= 0.9
     assert summary["share_of_fields_split"] <= 0.1
     assert summary["share_of_fields_split_by_a_gaussian"] >= 0.9
-    assert summary["share_of_tracks_split_by_the_paper_s_model"] >= 0.9
-    assert summary["share_of_fields_split_by_the_paper_s_model"] <= 0.25
+    assert summary["share_of_tracks_split_by_a_normal_gamma"] >= 0.9
+    assert summary["share_of_fields_split_by_a_normal_gamma"] <= 0.25
 
 
 @pytest.mark.slow

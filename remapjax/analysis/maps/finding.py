@@ -92,6 +92,12 @@ def find_maps(
         layout: As for `space.fit_states`.
         min_speed: Samples slower than this, in m/s, are left out.
         report: Called with a line of progress.
+
+    Examples:
+        >>> from remapjax import analysis, recordings
+        >>> trials = recordings.simulate_trials(maps=[0, 0, 1, 1, 0])
+        >>> analysis.find_maps(trials).labels.tolist()
+        [0, 0, 1, 1, 0]
     """
     require(
         not isinstance(trials, Recording | Trial),

@@ -95,7 +95,7 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
         (first, style.ORANGE, "first seen"),
         (last, style.GREEN, "at the end"),
     ):
-        shape.hist(values.dropna("seed"), 20, (0, 1), color=colour, alpha=0.6, label=words)
+        shape.hist(values.dropna("seed"), 20, range=(0, 1), color=colour, alpha=0.6, label=words)
     for border in _GRADED, _ABRUPT:
         shape.axvline(border, color="black", lw=0.6, ls=":")
     shape.set(title="Graded (left) to abrupt (right)", ylabel="animals")

@@ -92,7 +92,7 @@ def measure(dataset: xr.Dataset) -> Summary:
     """Say how often each arena ends split."""
     track, field = (dataset.sel(arena=name).isel(observation=-1) for name in ("track", "field"))
     papers = {
-        f"share_of_{name}s_split_by_the_paper_s_model": share(arena[_PAPERS] > 0.5)
+        f"share_of_{name}s_split_by_a_normal_gamma": share(arena[_PAPERS] > 0.5)
         for name, arena in [("track", track), ("field", field)]
         if _PAPERS in dataset
     }

@@ -1,0 +1,35 @@
+"""How Sphinx builds the manual. Run `python3 scripts/run.py docs`."""
+
+import os
+from importlib import metadata
+from typing import Any
+
+project, author, release = "remapjax", "The remapjax authors", metadata.version("remapjax")
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_copybutton"]
+html_theme, html_title = "sphinx_book_theme", f"remapjax {release}"
+html_show_copyright = False
+html_theme_options = {"show_toc_level": 1, "use_fullscreen_button": False}
+html_static_path, html_css_files = ["style"], ["manual.css"]
+highlight_language = "none"
+myst_heading_anchors = 3
+myst_disable_syntax = ["math_inline", "math_block"]
+myst_enable_extensions = ["deflist"]
+
+nb_execution_mode, nb_execution_timeout = "force", 600
+nb_execution_in_temp = nb_execution_raise_on_error = nb_execution_show_tb = nb_merge_streams = True
+nb_output_stderr = "remove"  # It holds only progress.
+os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"
+
+default_role = "code"  # Docstrings mark names as Markdown does.
+autodoc_default_options = {"members": True}
+autodoc_member_order, autodoc_typehints, autodoc_preserve_defaults = "bysource", "none", True
+napoleon_use_ivar = True
+
+
+def setup(app: Any) -> None:
+    """Leave out the fields of named tuples, which each class's own docstring describes."""
+
+    def is_skipped(_app: Any, _what: str, _name: str, member: Any, *_: Any) -> bool | None:
+        return (member.__doc__ or "").startswith("Alias for field number") or None
+
+    app.connect("autodoc-skip-member", is_skipped)
