@@ -4,6 +4,8 @@ import os
 from importlib import metadata
 from typing import Any
 
+import jupyter_client
+
 project, author, release = "remapjax", "The remapjax authors", metadata.version("remapjax")
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_copybutton"]
 html_theme, html_title = "sphinx_book_theme", f"remapjax {release}"
@@ -23,7 +25,17 @@ os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"
 default_role = "code"  # Docstrings mark names as Markdown does.
 autodoc_default_options = {"members": True}
 autodoc_member_order, autodoc_typehints, autodoc_preserve_defaults = "bysource", "none", True
-napoleon_use_ivar = True
+napoleon_use_ivar, napoleon_attr_annotations = True, False
+
+
+class EncryptingManager(jupyter_client.AsyncKernelManager):
+    """Jupyter warns if a kernel's local connection is not encrypted."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(transport_encryption="auto", **options)
+
+
+jupyter_client.AsyncKernelManager = EncryptingManager  # MyST-NB has no option for this.
 
 
 def setup(app: Any) -> None:

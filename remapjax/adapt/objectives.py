@@ -68,7 +68,7 @@ class Task(NamedTuple):
         return cls(xs, ys, squares, policy, rewards, walls, 1.0 if constant else None)
 
     def features(self, centres: ArrayLike, width: ArrayLike) -> Float[Array, "bins cells"]:
-        """Return Gaussian fields of equal height, scaled together to a mean |psi|² of 1.
+        """Return Gaussian fields of equal height, scaled together to a mean ‖ψ‖² of 1.
 
         Without that scale, wider fields would win by acting as a higher learning rate. No cell is
         scaled alone. One whose summed squared rate on the floor is under 0.01 is silent: no learner

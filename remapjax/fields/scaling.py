@@ -10,7 +10,7 @@ from remapjax._core.checks import ArrayLike
 
 
 def normalise(rates: ArrayLike) -> Float[Array, "bins cells"]:
-    """Scale each cell to a peak of 1, then all together so that |psi|² averages 1 over bins.
+    """Scale each cell to a peak of 1, then all together so that ‖ψ‖² averages 1 over bins.
 
     Larger features act as a larger learning rate. Without this, rates in Hz diverge, and a
     population that merely fires more seems to learn faster. Silent cells stay at 0.
