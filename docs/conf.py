@@ -10,7 +10,11 @@ project, author, release = "remapjax", "The remapjax authors", metadata.version(
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_copybutton"]
 html_theme, html_title = "sphinx_book_theme", f"remapjax {release}"
 html_show_copyright = False
-html_theme_options = {"show_toc_level": 1, "use_fullscreen_button": False}
+html_theme_options = {
+    "navbar_persistent": [],
+    "secondary_sidebar_items": {"api": ["page-toc"]},
+    "use_fullscreen_button": False,
+}
 html_static_path, html_css_files = ["style"], ["manual.css"]
 highlight_language = "none"
 myst_heading_anchors = 3

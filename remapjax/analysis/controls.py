@@ -132,15 +132,20 @@ def shuffle_test(drops: np.ndarray) -> Summary:
     real, shuffled = float(drops[0]), np.asarray(drops[1:], float)
     if not np.isfinite(drops).all():
         return dict.fromkeys(("real", "shuffled", "below_every_shuffle", "beats_shuffles"))
-    # An error cannot fall below 0, so it is the ratio of errors that has a bell's shape.
-    own, *others = np.log(np.maximum(1 + np.asarray(drops, float), 1e-6))
-    bar = min(*others, np.mean(others) - _CLEAR_OF_SHUFFLES * np.std(others, ddof=1), 0)
     return {
         "real": real,
         "shuffled": number(shuffled.mean()),
-        "below_every_shuffle": bool(own < min(others)),
-        "beats_shuffles": bool(own < bar),
+        "below_every_shuffle": bool(real < shuffled.min()),
+        "beats_shuffles": bool(1 + real < error_to_beat(1 + shuffled)),
     }
+
+
+def error_to_beat(shuffled: Float[np.ndarray, "*sets shuffles"]) -> np.ndarray | np.floating:
+    """Return the error below which real cells are clearly better than their shuffles."""
+    # An error cannot fall below 0, so it is the ratio of errors that has a bell's shape.
+    logs = np.log(np.maximum(shuffled, 1e-6))
+    clear = logs.mean(axis=-1) - _CLEAR_OF_SHUFFLES * logs.std(axis=-1, ddof=1)
+    return np.exp(np.minimum(np.minimum(logs.min(axis=-1), clear), 0))
 
 
 def fits_anything(cells: float, bins: float) -> bool:

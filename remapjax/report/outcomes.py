@@ -52,12 +52,13 @@ def measure(claim: Claim, dataset: xr.Dataset) -> list[Measured]:
 
     A trial holds if the effect's 95% interval lies above the threshold, and that of its paired
     difference from the control above 0. Where the effect is a share, the control's interval must
-    also lie below the threshold. It is reversed if either of the first two lies wholly below.
+    also lie below the threshold. It is reversed or absent if one of those intervals lies wholly
+    on the other side.
     """
     trials = list(claim.trials(dataset))
     fits = trials and all(isinstance(trial, Trial) for trial in trials)
     require(fits, f"the trials of {claim.statement!r} must yield or list at least one Trial")
-    return [_measure(trial, claim.threshold, dataset) for trial in trials]
+    return [_measure(trial, claim, dataset) for trial in trials]
 
 
 def combined(trials: list[Measured]) -> np.ndarray:
@@ -74,23 +75,34 @@ def share_interval(hits: ArrayLike, count: ArrayLike, confidence: float = 0.95) 
     return Interval(share, np.maximum(centre - margin, 0), np.minimum(centre + margin, 1))
 
 
-def _measure(trial: Trial, threshold: float, dataset: xr.Dataset) -> Measured:
+def _measure(trial: Trial, claim: Claim, dataset: xr.Dataset) -> Measured:
+    threshold = claim.threshold
     effects, controls = (_table(values, dataset) for values in (trial.effect, trial.control))
     require(
         len(controls) in (1, len(effects)),
         f"a trial's effect has {len(effects)} values, and its control {len(controls)}",
     )
-    differences = effects - controls
+    differences = np.where(_table(trial.known, dataset) == 1, effects - controls, np.nan)
     effects, controls = (np.where(np.isfinite(differences), x, np.nan) for x in (effects, controls))
     is_share = np.asarray(trial.effect).dtype == bool
-    is_exact = np.ndim(trial.effect) == (POINT in getattr(trial.effect, "dims", ()))
-    effect, control = (_share(x) if is_share else _mean(x, is_exact) for x in (effects, controls))
-    difference = _mean(differences, is_exact)
+    require(
+        not is_share or 0 < threshold < 1,
+        f"a claim about a share needs a threshold between 0 and 1, such as 0.5, got {threshold}",
+    )
+    require(
+        claim.exact or np.ndim(trial.effect) > (POINT in getattr(trial.effect, "dims", ())),
+        "a trial's effect needs a value for each seed or session: do not average over them",
+    )
+    effect, control = (
+        _share(x) if is_share else _mean(x, claim.exact) for x in (effects, controls)
+    )
+    difference = _mean(differences, claim.exact)
 
     holds = (effect.low > threshold) & (difference.low > 0)
+    is_reversed = (effect.high <= threshold) | (difference.high <= 0)
     if is_share:
         holds &= control.high < threshold
-    is_reversed = (effect.high < threshold) | (difference.high < 0)
+        is_reversed |= control.low > threshold
     outcomes = np.select([holds, is_reversed], [HOLDS, REVERSED], UNDECIDED)
     counts = control.low > threshold, len(effects), np.isnan(effects).sum(axis=0)
     return Measured(trial.condition, effect, control, difference, outcomes, *counts)
@@ -109,7 +121,8 @@ def _table(values: ArrayLike, dataset: xr.Dataset) -> np.ndarray:
         values = xr.DataArray(values, dims=["seed" if by_seed else "session"][: np.ndim(values)])
     require(
         len({*values.dims} - {POINT}) <= 1,
-        f"a trial needs one value for each seed or session, got the dimensions {values.dims}",
+        f"a trial needs one value for each seed or session, got the dimensions {values.dims}: "
+        "choose dimensions by name, as in .isel(step=-1)",
     )
     if "seed" in values.dims and "diverged" in dataset:
         values = usable(dataset[["diverged"]].assign(values=values.variable), "values")

@@ -7,11 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
+
 from remapjax import experiments, sweeps
 from remapjax._core import checks
 from remapjax._core.checks import require, suggestion
 from remapjax.report import page
-from remapjax.sweeps import Experiment, Prepared, Survey, Sweep
+from remapjax.sweeps import Experiment, Prepared, Range, Survey, Sweep
 from remapjax.sweeps.config import parameters
 
 NUM_SETTINGS, FULL_NUM_SETTINGS = 64, 256
@@ -53,8 +56,11 @@ class Part(NamedTuple):
         )
         for folder in sample:
             ranges = {name: span for name, (span, _) in self.survey.ranges.items()}
+            for name, field in parameters(experiment.config).items():
+                if field.kind is int and isinstance(span := ranges.get(name), Range):
+                    ranges[name] = span._replace(whole=True)
             points = sweeps.sample(ranges, self.num_settings, seed=self.sample_seed)
-            lean, seeds = _lean(experiment, self.survey), self.survey.seeds_per_setting
+            lean, seeds = _for_the_sample(experiment, self.survey), self.survey.seeds_per_setting
             lean = dataclasses.replace(lean, name=folder.name)
             options: dict[str, Any] = {"points": points, "seeds": seeds, "chunk_size": _CHUNK_SIZE}
             jobs.append(Sweep(lean, self.settings, out=folder, **options))
@@ -123,20 +129,22 @@ def _preparing_once(experiment: Experiment) -> Experiment:
     return dataclasses.replace(experiment, prepare=remembered)
 
 
-def _lean(experiment: Experiment, survey: Survey) -> Experiment:
-    """Keep only the survey's outputs. The compiler then drops the work of the others."""
+def _for_the_sample(experiment: Experiment, survey: Survey) -> Experiment:
+    """Give each setting its own random draws, and compute only the survey's outputs."""
     outputs, whole = survey.outputs, survey.simulate or experiment.simulate
-    if not outputs:
-        return dataclasses.replace(experiment, simulate=whole)
+    traced = [name for name, field in parameters(experiment.config).items() if field.traced]
 
-    def simulate(*arguments: object) -> dict[str, object]:
-        found = whole(*arguments)
+    def simulate(key: jax.Array, config: object, *inputs: object) -> Mapping[str, object]:
+        # With the same draws everywhere, one lucky seed could tilt every setting at once.
+        for name in sorted(survey.ranges.keys() & traced):
+            key = jax.random.fold_in(key, jnp.float32(getattr(config, name)).view(jnp.uint32))
+        found = whole(key, config, *inputs)
         for name in outputs:
             require(
                 name in found, f"the survey names no output, {name!r}. {suggestion(name, found)}"
             )
-        return {name: found[name] for name in outputs}
+        return {name: found[name] for name in outputs} if outputs else found
 
-    dims = {name: x for name, x in experiment.dims.items() if name in outputs}
-    shared = [name for name in experiment.shared if name in outputs]
+    dims = {name: x for name, x in experiment.dims.items() if name in outputs or not outputs}
+    shared = [name for name in experiment.shared if name in outputs or not outputs]
     return dataclasses.replace(experiment, simulate=simulate, dims=dims, shared=shared)

@@ -99,7 +99,12 @@ def _section(
     experiment, folders = part.experiment, part.folders(report)
     summary = write_results(example, folders[0], experiment)
     sample = None if sample is None else sample.load()
-    judged = [verdicts.judge(claim, example, sample) for claim in experiment.claims]
+    # Choices and whole numbers can run out before the sample does.
+    is_complete = sample is not None and sample.sizes["point"] <= part.num_settings / 4
+    judged = [
+        verdicts.judge(claim, example, sample, is_complete=is_complete)
+        for claim in experiment.claims
+    ]
     maps = {} if sample is None else _write_outcomes(part, judged, sample, Store(folders[1]))
     claims = [{"experiment": experiment.name} | one.summary for one in judged]
     return page.Section(

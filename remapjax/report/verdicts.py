@@ -33,17 +33,23 @@ class Judged(NamedTuple):
     effects: np.ndarray
 
 
-def judge(claim: Claim, example: xr.Dataset, sample: xr.Dataset | None = None) -> Judged:
-    """Judge a claim over a sample of settings or, with none, on its worked example alone."""
+def judge(
+    claim: Claim,
+    example: xr.Dataset,
+    sample: xr.Dataset | None = None,
+    *,
+    is_complete: bool = False,
+) -> Judged:
+    """Judge a claim over a sample of settings or, with none, on its worked example alone.
+
+    A sample `is_complete` if it holds every setting that its ranges allow.
+    """
     dataset = example if sample is None else sample
     trials = outcomes.measure(claim, dataset)
     found, effects = outcomes.combined(trials), trials[0].effect.mean
     counts = deciding.counts(found)
     removed, planted = (_passes(claim, alter, dataset) for alter in (claim.removed, claim.planted))
-    verdict, doubt = verdict_of(counts["settings_passed"], len(found)), ""
-    if verdict == UNDECIDED:
-        other = HOLDS if 2 * counts["settings_passed"] > len(found) else FAILS
-        doubt = f'this many settings cannot tell "{other}" from "{CONDITIONAL}"'
+    verdict, doubt = verdict_of(found, is_complete or sample is None)
     if fault := _fault(removed, planted, trials):
         verdict, doubt = UNDECIDED, fault
 
@@ -69,19 +75,28 @@ def judge(claim: Claim, example: xr.Dataset, sample: xr.Dataset | None = None) -
     return Judged(summary, found, effects)
 
 
-def verdict_of(passed: int, tried: int) -> str:
-    """Say if a claim holds in over three quarters of the settings, under a quarter, or between.
+def verdict_of(found: np.ndarray, is_complete: bool = False) -> tuple[str, str]:
+    """Return the verdict on some outcomes and, if it is undecided, the reason.
 
-    It is undecided if the share's 90% interval spans either border.
+    A claim holds in over three quarters of the settings, under a quarter, or between. It is
+    undecided if the share's 90% interval spans a border. To fail, it must also be reversed or
+    absent in most settings, since too few runs would pass in none.
     """
-    if tried == 1:
-        return HOLDS if passed else FAILS
-    _, low, high = outcomes.share_interval(passed, tried, _CONFIDENCE)
-    if low > MOST:
-        return HOLDS
-    if high < FEW:
-        return FAILS
-    return CONDITIONAL if low > FEW and high < MOST else UNDECIDED
+    confidence = 0 if is_complete else _CONFIDENCE
+    passes, fails = (
+        outcomes.share_interval((found == outcome).sum(), len(found), confidence)
+        for outcome in (outcomes.HOLDS, outcomes.REVERSED)
+    )
+    if passes.low > MOST:
+        return HOLDS, ""
+    if passes.low >= FEW and passes.high <= MOST:
+        return CONDITIONAL, ""
+    if passes.high < FEW and fails.low > 1 / 2:
+        return FAILS, ""
+    if passes.high < FEW:
+        return UNDECIDED, "it seldom passes, but too many settings are undecided to rule it out"
+    other = HOLDS if passes.mean > 1 / 2 else FAILS
+    return UNDECIDED, f'this many settings cannot tell "{other}" from "{CONDITIONAL}"'
 
 
 def _passes(claim: Claim, alter: Alteration | None, dataset: xr.Dataset) -> int | None:

@@ -14,13 +14,19 @@ Alteration = Callable[[xr.Dataset], xr.Dataset]
 class Trial(NamedTuple):
     """Part of a claim's test: an effect and its control.
 
-    Each has one value for each seed or session, or one alone if it is exact. Booleans make a share.
-    Over sampled settings they also have the dimension `point`, so choose dimensions by name.
+    Over sampled settings the results have the dimension `point`, so choose dimensions by name.
+
+    Attributes:
+        condition: Its name.
+        effect: One value for each seed or session. Booleans make a share.
+        control: Likewise, or one value for all.
+        known: False where a run gave no number, which a boolean cannot show.
     """
 
     condition: str
     effect: ArrayLike
     control: ArrayLike
+    known: ArrayLike = True
 
 
 class Claim(NamedTuple):
@@ -32,10 +38,11 @@ class Claim(NamedTuple):
         measure: What the effect is. The claim is that it lies above `threshold`.
         control: What the control is.
         trials: Gives the trials of some results. The claim needs them all to pass.
-        threshold: The effect's value if the claim is false.
+        threshold: The effect's value if the claim is false. A share needs one, such as 0.5.
         removed: The negative control. It takes this effect alone out of some results.
         planted: The positive control. It puts the effect in.
         built_in: It depends on something that was built into the simulation, and not on a model.
+        exact: Each effect is one value that involves no sampling, and so has no interval.
     """
 
     source: str
@@ -47,6 +54,7 @@ class Claim(NamedTuple):
     removed: Alteration | None = None
     planted: Alteration | None = None
     built_in: bool = False
+    exact: bool = False
 
 
 class Survey(NamedTuple):

@@ -72,6 +72,25 @@ def test_claims_fail_in_a_simulation_that_lacks_their_effect(name):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "variable", "change"),
+    [
+        ("lever", "control_log_odds", lambda odds: 0 * odds + 5),
+        ("lever", "control_log_odds", lambda odds: np.nan * odds),
+        ("stabilisation", "divergence", lambda x: x.where(x.visit == 1, x.isel(visit=-1))),
+        (
+            "track-and-field",
+            "normal_gamma_split_probability",
+            lambda x: x.where(x.arena == "track"),
+        ),
+    ],
+)
+def test_a_claim_is_not_fooled_by_a_broken_control_or_an_instant_effect(name, variable, change):
+    dataset = at_defaults(name)
+    assert not holding(name, dataset.assign({variable: change(dataset[variable])}))[0]
+
+
+@pytest.mark.slow
 def test_figure_3_and_its_controls():
     dataset, tests = at_defaults("learning-hypothesis"), summary_of("learning-hypothesis")
     drops, tests = dataset["error_drop"], tests["comparison"]
@@ -246,12 +265,15 @@ def test_the_noiseless_curve_is_the_expected_update_s():
     np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 
-def test_speed_is_timed_to_a_curve_s_own_half_drop():
+def test_neither_ending_lower_nor_stopping_short_is_faster():
     updates = xr.DataArray(curves.doublings(8192), dims=curves.UPDATES)
     updates = updates.assign_coords({curves.UPDATES: updates})
     slow, quick = (0.6 + 0.4 * 0.5 ** (updates / half_life) for half_life in (32, 8))
-    assert curves.percent_faster(slow, quick) == pytest.approx(100 * np.log(4))
-    assert curves.percent_faster(slow, 0.1 + 0.9 * 0.5 ** (updates / 32)) == pytest.approx(
-        0, abs=1e-9
-    )
-    assert np.isnan(curves.percent_faster(slow, 2 - quick))
+
+    def speeds(after):
+        return [float(trial.effect) for trial in curves.speed_trials((slow, after), (slow, slow))]
+
+    assert speeds(quick) == pytest.approx([100 * np.log(4)] * 2)
+    for no_faster in 0.1 + 0.9 * 0.5 ** (updates / 32), slow.clip(min=0.79), slow.clip(min=0.98):
+        assert min(speeds(no_faster)) < 1e-9
+    assert np.isnan(speeds(2 - quick)[0])

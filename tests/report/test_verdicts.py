@@ -64,9 +64,19 @@ def test_two_samples_never_give_two_verdicts():
         found = set()
         for seed in range(10):
             points = sweeps.sample(dict.fromkeys("abcde", Range(0, 1)), 64, seed=seed)
-            passed = sum(x["a"] * 0.6 + x["c"] * 0.3 + x["e"] * 0.1 > border for x in points)
-            found.add(verdicts.verdict_of(passed, 64))
+            effects = [x["a"] * 0.6 + x["c"] * 0.3 + x["e"] * 0.1 - border for x in points]
+            found.add(verdicts.verdict_of(np.sign(effects))[0])
         assert len(found - {verdicts.UNDECIDED}) <= 1
+
+
+def test_too_few_runs_are_not_evidence_against_a_claim():
+    found = judged(sampled(lambda **_: 0.01))
+    assert (found["verdict"], "rule it out" in found["doubt"]) == (verdicts.UNDECIDED, True)
+
+
+def test_a_few_settings_decide_a_claim_only_if_there_are_no_others():
+    assert verdicts.verdict_of(np.ones(2))[0] == verdicts.UNDECIDED
+    assert verdicts.verdict_of(np.ones(2), is_complete=True)[0] == verdicts.HOLDS
 
 
 def test_noise_is_seldom_blamed_on_a_parameter():
@@ -111,10 +121,18 @@ def test_diverged_runs_cannot_carry_a_claim():
 def test_a_share_that_the_control_reaches_too_does_not_pass():
     trials = [Trial("", np.ones(200, bool), np.arange(200) < count) for count in (20, 150)]
     found = outcomes.measure(Claim("", "", "", "", lambda _: trials, threshold=0.5), xr.Dataset())
-    assert [trial.outcomes.item() for trial in found] == [outcomes.HOLDS, outcomes.UNDECIDED]
+    assert [trial.outcomes.item() for trial in found] == [outcomes.HOLDS, outcomes.REVERSED]
 
 
-def test_a_trial_that_has_lost_its_settings_is_refused():
-    claim = CLAIM._replace(trials=lambda runs: [Trial("", runs["effect"].values[:, -1], 0)])
-    with pytest.raises(InputError, match="over sampled settings a DataArray"):
+@pytest.mark.parametrize(
+    ("effect_of", "message"),
+    [
+        (lambda effect: effect.values[:, -1], "over sampled settings a DataArray"),
+        (lambda effect: effect.mean("seed"), "do not average"),
+        (lambda effect: effect > 0, "needs a threshold"),
+    ],
+)
+def test_a_trial_that_would_mislead_is_refused(effect_of, message):
+    claim = CLAIM._replace(trials=lambda runs: [Trial("", effect_of(runs["effect"]), 0)])
+    with pytest.raises(InputError, match=message):
         outcomes.measure(claim, sampled(lambda **_: 1))

@@ -1,8 +1,10 @@
 """The noiseless learner's curve, where it ends and how fast it gets there.
 
-Speed is timed to half of a curve's own drop, so that ending lower cannot pass for being faster.
+Speed is timed twice. To half of a curve's own drop, ending lower cannot pass for being faster. To
+one level for both curves, stopping short cannot.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -13,11 +15,12 @@ from jaxtyping import Float
 
 from remapjax import space
 from remapjax._core.numerics import dot
+from remapjax.sweeps import Trial
 from remapjax.td.learner import DIVERGENCE_FACTOR
 from remapjax.td.update import after_doublings, expected_update
 
 UPDATES = "noiseless_update"
-FASTER = "how much sooner the noiseless learner makes half of its own drop in error (%)"
+FASTER = "how much sooner the noiseless learner gets half way down (%)"
 LEAST_FASTER = 1.0
 
 
@@ -43,9 +46,20 @@ def end_of(curve: xr.DataArray) -> xr.DataArray:
     return curve.isel({UPDATES: -1}, drop=True)
 
 
-def percent_faster(before: xr.DataArray, after: xr.DataArray) -> xr.DataArray:
-    """Return 100 times the log of the ratio of two curves' times. Near 0 that is a percentage."""
-    return 100 * xr.ufuncs.log(_time_to_half_drop(before) / _time_to_half_drop(after))
+def speed_trials(*pairs: Sequence[xr.DataArray]) -> Iterator[Trial]:
+    """Time the (before, after) curves of an effect, and those of its control."""
+    own = (percent_faster(before, after, _half_way(after)) for before, after in pairs)
+    common = (percent_faster(before, after, _half_way(before)) for before, after in pairs)
+    yield Trial("each to half of its own drop", *own)
+    yield Trial("both to half of the drop before", *common)
+
+
+def percent_faster(before: xr.DataArray, after: xr.DataArray, level: xr.DataArray) -> xr.DataArray:
+    """Compare the time that `before` takes to get half way with the time `after` takes to a level.
+
+    It is 100 times the log of their ratio, which near 0 is a percentage.
+    """
+    return 100 * xr.ufuncs.log(_time_to(_half_way(before), before) / _time_to(level, after))
 
 
 def rescaled(curve: xr.DataArray, end: xr.DataArray) -> xr.DataArray:
@@ -59,11 +73,15 @@ def hastened(curve: xr.DataArray) -> xr.DataArray:
     return curve.isel({UPDATES: later}).assign_coords({UPDATES: curve[UPDATES]})
 
 
-def _time_to_half_drop(curve: xr.DataArray) -> xr.DataArray:
-    """Interpolate from an error of 1 at update 0. A curve that ends no lower has no such time."""
-    level = (1 + end_of(curve)) / 2
+def _half_way(curve: xr.DataArray) -> xr.DataArray:
+    """Return the level of half the drop. A curve that ends no lower has none."""
+    return ((1 + end_of(curve)) / 2).where(end_of(curve) < 1)
+
+
+def _time_to(level: xr.DataArray, curve: xr.DataArray) -> xr.DataArray:
+    """Interpolate from 1 at update 0. A curve that never gets there takes the whole run."""
     previous, updates = curve.shift({UPDATES: 1}, fill_value=1), curve[UPDATES]
     span = updates - updates.shift({UPDATES: 1}, fill_value=0)
     not_yet = (previous > level).cumprod(UPDATES)
     share = ((previous - level) / (previous - curve).where(curve <= level)).fillna(1)
-    return (not_yet * share * span).sum(UPDATES).where(level < 1)
+    return (not_yet * share * span).sum(UPDATES).where((level + end_of(curve)).notnull())

@@ -96,7 +96,8 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
 def _trials(dataset: xr.Dataset) -> Iterator[Trial]:
     remapped = (dataset["log_odds"] > 0).sum("pair").sortby("animal")
     least, most = remapped["animal"].values[[0, -1]]
-    lead = shared.rise(remapped, "animal")
+    known = dataset["log_odds"].notnull().all(["animal", "pair"])
+    lead = shared.rise(remapped, "animal").where(known)
     condition = f"concentrations {most / least:g} times apart"
     yield Trial(condition, *(lead.sel(enclosures=name) for name in shared.ENCLOSURES))
 

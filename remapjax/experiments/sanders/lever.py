@@ -1,5 +1,6 @@
 """Sanders et al., Figure 2: a distinction between two enclosures is learned, not given."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import jax
@@ -15,7 +16,7 @@ from remapjax._core.words import Summary
 from remapjax.drawing import style
 from remapjax.experiments.sanders import shared
 from remapjax.experiments.sanders.shared import CONTROL, EFFECT, draw_band, first_pair, share
-from remapjax.sweeps import Claim, Prepared, Survey, parameter
+from remapjax.sweeps import Claim, Prepared, Survey, Trial, parameter
 from remapjax.sweeps.summary import spread
 
 
@@ -102,6 +103,18 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     return {"lever": figure}
 
 
+def _crosses(dataset: xr.Dataset) -> Iterator[Trial]:
+    first, last = (dataset["log_odds"].isel(pair=end) for end in (0, -1))
+    control = dataset["control_log_odds"].isel(pair=-1)
+    known = (first + last + control).notnull()
+    yield Trial("exact odds", (first < 0) & (last > 0), control > 0, known)
+
+
+def _diverges(dataset: xr.Dataset) -> Iterator[Trial]:
+    rises = (shared.rise(dataset[f"{x}field_divergence"], "pair") for x in ("", "control_"))
+    yield Trial("last pair against first", *rises)
+
+
 _CURVES = "log_odds", "split_probability", "field_divergence"
 EXPERIMENT = shared.experiment(
     simulate,
@@ -123,12 +136,8 @@ EXPERIMENT = shared.experiment(
             "Sanders et al., Figure 2C",
             "One context explains a square and a circle at first, and two do later.",
             "the share of animals whose odds favour one after the first pair and two at the end",
-            "identical boxes",
-            shared.beside_control(
-                "log_odds",
-                "exact odds",
-                lambda odds: (odds.isel(pair=0) < 0) & (odds.isel(pair=-1) > 0),
-            ),
+            "the share that favour two at the end, in identical boxes",
+            _crosses,
             threshold=0.5,
             removed=shared.altered("log_odds", lambda odds: odds.clip(max=-1)),
             planted=shared.altered("log_odds", lambda odds: odds["pair"] - 1.5),
@@ -138,9 +147,7 @@ EXPERIMENT = shared.experiment(
             "If fields move with the belief in a new context, they diverge with experience.",
             "the rise in the share of fields that differ between the boxes",
             "identical boxes",
-            shared.beside_control(
-                "field_divergence", "last pair against first", lambda x: shared.rise(x, "pair")
-            ),
+            _diverges,
             removed=shared.altered("field_divergence", lambda x: x.isel(pair=-1, drop=True)),
             planted=shared.altered("field_divergence", lambda x: x["pair"] / x.sizes["pair"]),
             built_in=True,

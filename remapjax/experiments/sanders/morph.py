@@ -124,7 +124,7 @@ def _first_and_last(same: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
 
 def _sharpens(dataset: xr.Dataset) -> Iterator[Trial]:
     first, last = _first_and_last(dataset["same_as_square"])
-    growth = (last - first).fillna(0)
+    growth = (last - first).fillna(0).where(_is_known(dataset))
     yield Trial(
         "at the end, against first seen", *(growth.sel(enclosures=x) for x in shared.ENCLOSURES)
     )
@@ -133,9 +133,12 @@ def _sharpens(dataset: xr.Dataset) -> Iterator[Trial]:
 def _spans_the_range(dataset: xr.Dataset) -> Iterator[Trial]:
     abruptness = _abruptness(dataset["same_as_square"])
     spans = (abruptness < _GRADED).any("pair") & (abruptness.isel(pair=-1) > _ABRUPT)
-    yield Trial(
-        "over all amounts of pretraining", *(spans.sel(enclosures=x) for x in shared.ENCLOSURES)
-    )
+    effect, control = (spans.sel(enclosures=name) for name in shared.ENCLOSURES)
+    yield Trial("over all amounts of pretraining", effect, control, _is_known(dataset))
+
+
+def _is_known(dataset: xr.Dataset) -> xr.DataArray:
+    return dataset["same_as_square"].notnull().all(["enclosures", "pair", "morph"])
 
 
 def _one_shape(same: xr.DataArray) -> xr.DataArray:

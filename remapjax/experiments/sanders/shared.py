@@ -1,6 +1,6 @@
 """What the experiments on Sanders et al. share."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -17,7 +17,7 @@ from remapjax import contexts
 from remapjax._core.checks import ArrayLike, require
 from remapjax._core.words import Summary, pairs
 from remapjax.drawing import grid, style
-from remapjax.sweeps import Experiment, Prepared, Range, Trial, parameter
+from remapjax.sweeps import Experiment, Prepared, Range, parameter
 from remapjax.sweeps.claims import Alteration
 from remapjax.sweeps.config import require_positive
 from remapjax.sweeps.summary import grid_axes, quantiles
@@ -139,20 +139,6 @@ def experiment(
 
     drawn = grid.for_one_setting(figures)
     return Experiment(simulate, config, dims, summary=summary, text=pairs, figures=drawn, **more)
-
-
-def beside_control(
-    name: str,
-    condition: str,
-    reduce: Callable[[xr.DataArray], xr.DataArray],
-    control: str = "control",
-) -> Callable[[xr.Dataset], Iterator[Trial]]:
-    """Make a claim's trial of a curve over visits, beside the control's curve."""
-
-    def trials(dataset: xr.Dataset) -> Iterator[Trial]:
-        yield Trial(condition, reduce(dataset[name]), reduce(dataset[f"{control}_{name}"]))
-
-    return trials
 
 
 def rise(curve: xr.DataArray, dim: str) -> xr.DataArray:

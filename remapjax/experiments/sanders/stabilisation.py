@@ -1,5 +1,6 @@
 """Sanders et al.: a map takes time to stabilise, while its context's parameters are learned."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,9 @@ from remapjax._core.words import Summary
 from remapjax.drawing import style
 from remapjax.experiments.sanders import shared
 from remapjax.experiments.sanders.shared import CONTROL, EFFECT, draw_band
-from remapjax.sweeps import Claim, Prepared, Survey, parameter
+from remapjax.sweeps import Claim, Prepared, Survey, Trial, parameter
+
+_A_FEW = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +92,14 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
     return {"stabilisation": figure}
 
 
+def _settles(dataset: xr.Dataset) -> Iterator[Trial]:
+    """It must still be settling after a few visits, or it would take no time."""
+    for visit in 1, min(_A_FEW, dataset.sizes["visit"]):
+        later = dataset.sel(visit=slice(visit, None))
+        falls = (-shared.rise(later[f"{x}divergence"], "visit") for x in ("", "familiar_"))
+        yield Trial(f"from visit {visit} to the last", *falls)
+
+
 EXPERIMENT = shared.experiment(
     simulate,
     Config(),
@@ -111,12 +122,7 @@ EXPERIMENT = shared.experiment(
             "A map takes time to stabilise.",
             "the fall in the divergence from truth to prediction, in a new enclosure (nats)",
             "the same learner over as many more visits, in an enclosure that it knows",
-            shared.beside_control(
-                "divergence",
-                "first visit against last",
-                lambda x: -shared.rise(x, "visit"),
-                "familiar",
-            ),
+            _settles,
             removed=shared.altered("divergence", lambda x: x.isel(visit=-1, drop=True)),
             planted=shared.altered("divergence", lambda x: 1 / x["visit"]),
         ),

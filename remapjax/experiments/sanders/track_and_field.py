@@ -121,9 +121,9 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
 
 
 def _trials(dataset: xr.Dataset) -> Iterator[Trial]:
-    split = dataset[_PAPERS].isel(observation=-1) > 0.5
+    track, field = (dataset[_PAPERS].isel(observation=-1).sel(arena=x) for x in ("track", "field"))
     condition = f"after {dataset.sizes['observation']} headings"
-    yield Trial(condition, split.sel(arena="track"), split.sel(arena="field"))
+    yield Trial(condition, track > 0.5, field > 0.5, (track + field).notnull())
 
 
 EXPERIMENT = shared.experiment(

@@ -94,8 +94,8 @@ def figures(dataset: xr.Dataset) -> dict[str, Figure]:
 
 
 def _trials(dataset: xr.Dataset) -> Iterator[Trial]:
-    kept = dataset["test_log_odds"] > 0
-    yield Trial("at the test cue", kept.sel(training="varied"), kept.sel(training="steady"))
+    varied, steady = (dataset["test_log_odds"].sel(training=x) for x in ("varied", "steady"))
+    yield Trial("at the test cue", varied > 0, steady > 0, (varied + steady).notnull())
 
 
 EXPERIMENT = shared.experiment(

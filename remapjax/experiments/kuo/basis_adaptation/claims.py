@@ -68,6 +68,11 @@ def _same_cells(dataset: xr.Dataset) -> Iterator[Trial]:
     yield Trial("after the search, against before", *((before - end).mean("cell") for end in ends))
 
 
+def _speed(dataset: xr.Dataset) -> Iterator[Trial]:
+    before, *ends = (dataset[f"noiseless_curve_{stage}"].astype(float) for stage in STAGES)
+    return curves.speed_trials(*((before, end) for end in ends))
+
+
 def _with_those_at(place: Callable[[xr.Dataset], xr.DataArray]) -> Alteration:
     return lambda dataset: dataset.assign(
         centres_after=dataset["centres_after"].where(~_started_near(dataset), place(dataset))
@@ -122,7 +127,7 @@ CLAIMS = [
         "The evolved fields speed up learning.",
         curves.FASTER,
         _CONTROL,
-        _trials("noiseless_curve", curves.percent_faster),
+        _speed,
         curves.LEAST_FASTER,
         removed=_altered(
             "noiseless_curve", lambda old, new, _: curves.rescaled(old, curves.end_of(new))

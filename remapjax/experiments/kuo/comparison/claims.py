@@ -50,20 +50,19 @@ def _post_as_pre(name: str, dim: str, factor: float) -> Alteration:
     return alter
 
 
-def _gain(pre: xr.DataArray, post: xr.DataArray) -> xr.DataArray:
-    return curves.end_of(pre) - curves.end_of(post)
-
-
-def _under(
-    policy: str, measure: Callable[[xr.DataArray, xr.DataArray], xr.DataArray], dataset: xr.Dataset
-) -> list[xr.DataArray]:
-    """Return a measure of the pre and post features' curves: with attraction, and with none."""
+def _curves(dataset: xr.Dataset, policy: str) -> list[list[xr.DataArray]]:
+    """Return the pre and post features' curves under a policy: with attraction, and with none."""
     both = (dataset[f"{x}noiseless_curve"].sel(policy=policy, drop=True) for x in ("", "control_"))
-    return [measure(*_phases(curve.astype(float))) for curve in both]
+    return [_phases(curve.astype(float)) for curve in both]
+
+
+def _gains(dataset: xr.Dataset, policy: str) -> tuple[xr.DataArray, xr.DataArray]:
+    gain, control = (curves.end_of(pre - post) for pre, post in _curves(dataset, policy))
+    return gain, control
 
 
 def _only_under_post(dataset: xr.Dataset) -> Iterator[Trial]:
-    post, pre = (_under(policy, _gain, dataset) for policy in ("post", "pre"))
+    post, pre = (_gains(dataset, policy) for policy in ("post", "pre"))
     shortfalls = (aligned / 2 - other for aligned, other in zip(post, pre, strict=True))
     yield Trial("half the gain under post, less the gain under pre", *shortfalls)
     yield Trial("the gain under the post policy", *post)
@@ -115,7 +114,7 @@ CLAIMS = [
         "Under the post policy, attracted fields end with a lower error.",
         "the noiseless learner's gain: its fall in final error, as a share of the error at w = 0",
         _NO_ATTRACTION,
-        lambda dataset: [Trial("under the post policy", *_under("post", _gain, dataset))],
+        lambda dataset: [Trial("under the post policy", *_gains(dataset, "post"))],
         1e-6,  # Less is rounding.
         removed=_with_post_curves(lambda pre, post: curves.rescaled(post, curves.end_of(pre))),
         planted=_with_post_curves(_lower),
@@ -126,7 +125,7 @@ CLAIMS = [
         "Under the post policy, attracted fields learn faster.",
         curves.FASTER,
         _NO_ATTRACTION,
-        lambda data: [Trial("under the post policy", *_under("post", curves.percent_faster, data))],
+        lambda dataset: curves.speed_trials(*_curves(dataset, "post")),
         curves.LEAST_FASTER,
         removed=_with_post_curves(lambda pre, post: curves.rescaled(pre, curves.end_of(post))),
         planted=_with_post_curves(lambda pre, _: curves.hastened(pre)),

@@ -119,12 +119,22 @@ def maps(dataset: xr.Dataset, title: str, names: list[str] | None = None) -> Fig
     ]
     pictures += [(f"cell {names[c] if names else c + 1}", rates[..., c], "rate") for c in cells]
     for panels, (words, pair, unit) in zip(columns, pictures, strict=True):
+        # One bin in which the animal rested would leave the others black.
+        top = np.quantile(pair[pair > 0], 0.98) if unit == "s" and pair.any() else pair.max()
         for panel, phase, values in zip(panels, COLOURS, pair, strict=True):
-            limits = {"vmin": 0, "vmax": pair.max() or 1}
+            limits = {"vmin": 0, "vmax": top or 1}
             image = draw_map(panel, dataset, values, f"{style.text(words)}, {phase}", **limits)
             panel.label_outer()
         label = "seconds" if unit == "s" else "rate (per s)"
-        figure.colorbar(image, ax=panels, label=label, location="bottom", shrink=0.8, pad=0.02)
+        figure.colorbar(
+            image,
+            ax=panels,
+            label=label,
+            location="bottom",
+            shrink=0.8,
+            pad=0.02,
+            extend="max" if unit == "s" else "neither",
+        )
     return figure
 
 

@@ -133,13 +133,13 @@ def _draw_gains(panel: Axes, dataset: xr.Dataset) -> None:
 def _draw_shuffles(panel: Axes, dataset: xr.Dataset) -> None:
     errors = 1 + dataset["shuffled_error_drop"].transpose("phase", "session", "shuffle").values
     for own, (phase, colour) in zip(errors, panels.COLOURS.items(), strict=True):
-        middle, spread = own[:, 1:].mean(axis=1), 2 * own[:, 1:].std(axis=1)
-        panel.errorbar(
-            middle, own[:, 0], xerr=spread, fmt="o", ms=4, lw=0.7, color=colour, label=phase
-        )
+        bar = controls.error_to_beat(own[:, 1:])
+        panel.plot(bar, own[:, 0], "o", ms=4, color=colour, label=phase)
     top = 1.05 * np.nanmax(errors, initial=1)
     panel.plot([0, top], [0, top], color="black", lw=0.6)
-    panel.set(xlabel="error of cells shuffled in time (± 2 sd)", ylabel="error of the real cells")
+    panel.set(
+        xlabel="error that clearly beats cells shuffled in time", ylabel="error of the real cells"
+    )
     panel.set(title="On held-out time: below the line, fields help")
     panel.legend()
 
