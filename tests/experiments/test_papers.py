@@ -222,7 +222,7 @@ def test_stabilisation():
     assert early_to_late == pytest.approx([0.58, 0.157, 0.048, 0.025], rel=0.2)
     assert summary["control_final_divergence"] == pytest.approx(0.58, rel=0.1)
     # The control learns too, so it could have shown the effect.
-    (trial,) = outcomes.measure(
+    trial, _ = outcomes.measure(
         experiments.get("stabilisation").claims[0], at_defaults("stabilisation")
     )
     assert trial.control.low > 0

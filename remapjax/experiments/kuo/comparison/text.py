@@ -179,7 +179,7 @@ def _remapping(found: Summary, sessions: Summary) -> Iterator[str]:
         share = (
             supported(*kept[0]) if len(kept) == 1 else f"a median {np.median(kept, axis=0)[0]:.2f}"
         )
-        start = f"The cells did not clearly remap (that needs a similarity surely under {REMAPPED_BELOW})"
+        start = f"The cells did not clearly remap (to a similarity under {REMAPPED_BELOW})"
         if remapped := [name for name, made in judged.items() if made["remapped"]]:
             in_part = all(judged[name]["similarity_kept"][1] > _PARTLY for name in remapped)
             start = f"The cells {'partly ' if in_part else ''}remapped{_which(remapped, sessions)}"
