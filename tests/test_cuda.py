@@ -74,6 +74,7 @@ def faults(kernel):
 
 
 @pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.slow
 def test_a_kernel_lowers_for_cuda(name):
     assert not faults(KERNELS[name])
 

@@ -38,6 +38,7 @@ def ackley(x):
         (rosenbrock, [1, 1], True),
     ],
 )
+@pytest.mark.slow
 def test_known_optima_are_found_from_every_seed(objective, optimum, full):
     options = {"spread": 3.0, "population": 2000, "elite": 0.02, "num_generations": 60}
     search = partial(cross_entropy.minimise, full_covariance=full, **options)

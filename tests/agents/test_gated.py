@@ -27,6 +27,7 @@ def log_joint(cues, labels):
     return total
 
 
+@pytest.mark.slow
 def test_the_gated_weights_match_all_877_partitions(tolerance):
     schedule, cues = [0, 1, 0, 0, 1, 1, 0], np.array([-0.5, 0.4, -0.3, 0.1, 0.7, 0.2, -0.6])
     run = agents.context_gated_td(

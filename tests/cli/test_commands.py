@@ -20,6 +20,7 @@ def test_inspect(command, moser_folder):
     command("inspect", moser_folder, refused="--scale")
 
 
+@pytest.mark.slow
 def test_learn_on_a_simulated_rat_resumes_and_redraws(command, tmp_path):
     summary = command("learn", "--out", tmp_path, *SMALL, "--json")
     assert summary["simulated"]
@@ -105,6 +106,7 @@ def test_td_learning_over_a_grid(command, tmp_path):
     np.testing.assert_allclose(stored.final_relative_value_error, errors[-20:].mean(), rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_dry_run_sizes_the_sweep_and_writes_nothing(command, tmp_path):
     options = "--set", "length=1000,2000", "--set", "noise=0.01:1:3:log", "--seeds", 50
     run = "run", toy.__file__, *options, "--out", tmp_path / "out"
@@ -148,6 +150,7 @@ def test_run_refuses_bad_input(command, tmp_path, arguments, message):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_simulate_writes_the_study_that_the_library_makes(command, tmp_path):
     options = "--sessions", 1, "--seed", 3, "--attraction", 0.2
     file = command("simulate", tmp_path / "study", *options, "--json")["study"]

@@ -40,6 +40,7 @@ def test_twelve_contexts_on_a_line_beat_the_filter(command, tmp_path, monkeypatc
     assert summary["splits"] is summary["probability_of_count"] is None
 
 
+@pytest.mark.slow
 def test_angles_gaps_and_a_proposal(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng, truth = np.random.default_rng(1), np.arange(40) % 2

@@ -12,6 +12,7 @@ def infer(first, second, **options):
     return contexts.infer(np.column_stack([first, second]), **options)
 
 
+@pytest.mark.slow
 def test_a_slip_and_a_rounded_cue_leave_the_real_contexts():
     rng = np.random.default_rng(0)
     shape, temperature = rng.normal(TRUTH, 0.08), np.round(rng.normal(22, 0.6, 60))

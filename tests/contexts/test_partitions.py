@@ -55,6 +55,7 @@ def padded_filter(key, case, slots):
     return contexts.particle_filter(key, data, prior=prior, concentration=case["alpha"], **options)
 
 
+@pytest.mark.slow
 def test_the_filter_is_exact_when_nothing_is_discarded(close):
     for case in CASES:
         posterior, n = padded_filter(KEY, case, 7770), len(case["data"])

@@ -19,6 +19,7 @@ NULLS = {
 
 
 @pytest.mark.parametrize("kind", NULLS)
+@pytest.mark.slow
 def test_a_table_that_the_paper_s_model_splits_stays_whole(kind):
     table = NULLS[kind](np.random.default_rng(0))
     assert contexts.infer(table, model="paper").labels.any()
@@ -58,6 +59,7 @@ def test_a_prior_of_your_own_takes_the_observations_as_they_are():
     )
 
 
+@pytest.mark.slow
 def test_headings_name_angles_and_text_is_a_cue(tmp_path):
     rng = np.random.default_rng(0)
     columns = {

@@ -11,6 +11,7 @@ from remapjax import experiments, fields, load, recordings, space, sweep, td
 from remapjax.analysis import conditions, effects
 
 
+@pytest.mark.slow
 def test_padded_sessions_give_what_each_gives_alone(small_study, float64):
     config = conditions.ComparisonConfig(num_updates=300, num_decoys=19, bin_size=0.12)
     matched = [config.match(session) for session in small_study.sessions]

@@ -33,6 +33,7 @@ def file(tmp_path_factory):
     extras=st.sets(st.sampled_from(["units", "blanks", "total", "again", "quotes", "comment"])),
     block=st.sampled_from([7, 100_000]),
 )
+@pytest.mark.slow
 def test_a_table_is_read_back_however_it_is_saved(
     file, seed, length, marks, encoding, ending, preamble, extras, block
 ):

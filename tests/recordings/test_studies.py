@@ -101,6 +101,7 @@ def test_phases_of_different_extents_share_one_arena(laps):
     assert matched.used["seconds_outside_shared_bins"][0] > 80
 
 
+@pytest.mark.slow
 def test_a_written_study_reads_back_and_is_never_overwritten(small_study, tmp_path):
     read = recordings.read_study(recordings.write_study(small_study, tmp_path))
     assert read.simulated

@@ -237,6 +237,7 @@ def test_host_work_that_changes_during_a_sweep_is_refused(tmp_path, monkeypatch)
         sweep(unseeded, out=tmp_path)
 
 
+@pytest.mark.slow
 def test_a_machine_with_no_native_kernels_hashes_the_same_program(tmp_path):
     """That is how a GPU traces, and its tasks must agree with the login node."""
 

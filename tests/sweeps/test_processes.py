@@ -89,6 +89,7 @@ def test_twenty_kills_lose_and_repeat_nothing(tmp_path, settings):
     assert sum(xr.load_dataset(file).end.size for file in chunk_files(tmp_path)) == 1203
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_within_a_chunk_and_keeps_the_rest(tmp_path, monkeypatch):
     # With one device the toy's callback runs on the main thread, and JAX logs its interruption.
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "2")
@@ -144,6 +145,7 @@ def test_slurm_names_a_cancelled_task_and_a_second_run_completes_it(tmp_path, pa
     toy.assert_right(load(tmp_path))
 
 
+@pytest.mark.slow
 def test_slurm_workers_find_the_files_beside_an_experiment(tmp_path, partition):
     (tmp_path / "beside.py").write_text("def gain(): return 7")
     (tmp_path / "mine.py").write_text(

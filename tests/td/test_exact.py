@@ -89,6 +89,7 @@ def test_values_of_a_large_arena(tolerance, episodic):
     np.testing.assert_allclose(gradient, spsolve(system.T, np.ones(2500)), rtol=10 * tolerance)
 
 
+@pytest.mark.slow
 def test_wide_fields_in_float32_with_and_without_redundant_cells():
     policy = space.random_walk(BOX)
     rewards = np.asarray(space.gaussian_rewards(BOX, GOALS, width=0.05), float)
@@ -134,6 +135,7 @@ def test_one_cell_for_each_bin_is_exact_however_rare_the_bin(tolerance):
     np.testing.assert_allclose(point.weights, td.true_values(policy, rewards), rtol=tolerance)
 
 
+@pytest.mark.slow
 def test_fixed_point_gradients(golden, float64):
     chain = golden["chain"]
     policy = space.Policy.from_matrix(chain["P"])
@@ -145,6 +147,7 @@ def test_fixed_point_gradients(golden, float64):
     assert np.isfinite(jax.grad(error)(chain["features"][:, [0, 0, 1]] * [[1, 1, 0]], 0.9)).all()
 
 
+@pytest.mark.slow
 def test_batched_solves_running_side_by_side_do_not_hang():
     policy, features = space.random_walk(BOX), np.random.default_rng(0).random((400, 30))
 

@@ -54,6 +54,7 @@ def assert_close(actual, expected, tolerance):
 @pytest.mark.parametrize("float64", [False, True])
 @settings(max_examples=5)
 @given(seed=st.integers(1, 10_000))
+@pytest.mark.slow
 def test_any_sizes_and_nest_of_vmaps_follow_the_numpy_loop(float64, seed):
     rng = np.random.default_rng(seed)
     bins, cells = int(rng.choice([2, 7, 41])), rng.choice([1, 5, 16, 25, 47, 67, 130])

@@ -21,6 +21,7 @@ def key_matrices(discount, decay):
 
 
 @pytest.mark.parametrize("discount", [0.9, np.linspace(0, 1, 25)], ids=["one", "by bin"])
+@pytest.mark.slow
 def test_the_expected_update_and_its_fixed_point(tolerance, discount):
     pull, push = key_matrices(discount, 0.7)
     options = {"discount": discount, "trace_decay": 0.7}
