@@ -23,6 +23,7 @@ myst_enable_extensions = ["deflist"]
 
 nb_execution_mode, nb_execution_timeout = "force", 600
 nb_execution_in_temp = nb_execution_show_tb = nb_merge_streams = True
+nb_execution_excludepatterns = ["gallery.md"] if "no-gallery" in tags else []  # noqa: F821
 nb_output_stderr = "remove"  # It holds only progress.
 os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"
 

@@ -94,6 +94,7 @@ def draw_null(panel: Axes, null: Null, words: str, null_words: str) -> None:
     if np.isfinite(real):
         panel.axvline(real, color=style.VERMILION, label=f"observed: {real:.3g}")
     panel.set(xlabel=words, ylabel="draws", ylim=(0, 1.3 * panel.get_ylim()[1]))
+    panel.locator_params(axis="x", nbins=5)
     panel.legend(loc="upper left", frameon=True, edgecolor="none")
 
 
