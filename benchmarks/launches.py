@@ -171,7 +171,7 @@ RUN_LIMITS = {
     "recorded-td": (210_000, 1_800),
     "stabilisation": (5_600, 0),
     "td-learning": (210_000, 1_800),
-    "track-and-field": (11_400, 0),
+    "track-and-field": (10_700, 0),
     "training-variance": (680, 0),
 }
 """The launches and branches allowed in one run of each experiment: a quarter over its count.
