@@ -12,7 +12,7 @@ from jaxtyping import Float, PRNGKeyArray
 from remapjax import td
 from remapjax._core import checks
 from remapjax._core.checks import ArrayLike, require
-from remapjax._core.numerics import dot
+from remapjax._core.numerics import dot, materialise
 from remapjax._core.precision import in_current_precision, in_float64, keep_digits
 from remapjax.adapt import fitness
 from remapjax.adapt.search import QuickObjective
@@ -87,6 +87,7 @@ class Task(NamedTuple):
             jnp.exp(-0.5 * ((jnp.asarray(line)[:, None] - at[None]) / widths) ** 2)
             for line, at in zip((self.xs, self.ys), centres.T, strict=True)
         )
+        x, y = materialise((x, y))  # Each is read twice, and would be computed twice.
         shadows = None
         if self.walls is not None:
             detours = self.walls.added(jnp.arange(len(self.squares))[:, None], *centres.T[:, None])
